@@ -1,0 +1,1 @@
+//! The `#[sized_pool]` attribute.
