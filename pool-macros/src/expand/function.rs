@@ -1,0 +1,112 @@
+//! Moves a function's body into a closure that the pool runs.
+//!
+//! ```text
+//! fn job(mut a: A, (b, _): B) -> R { body }
+//!
+//! fn job(a: A, __arg1: B) -> R {
+//!     let __sized_pool = { static SIZED_POOL: Pool = …; &SIZED_POOL };
+//!     __sized_pool.run(move || -> R {
+//!         let mut a = a;
+//!         let __arg1 = __arg1;
+//!         let (b, _) = __arg1;
+//!         '_body: { body }
+//!     })
+//! }
+//! ```
+//!
+//! The `let`s move every argument whole, mentioned or not, and drop them as a plain call would.
+//! `self` cannot be rebound, but as a capture it drops after them, which is its place.
+//!
+//! The closure's block has this crate's edition, so the temporaries of a 2021 body's last
+//! expression drop before the arguments that they borrow. The label keeps `unused_braces` quiet.
+
+use proc_macro2::{Delimiter, Group, Span, TokenStream, TokenTree};
+use quote::{ToTokens, format_ident, quote, quote_spanned};
+
+use super::{handle, pool};
+use crate::args::Args;
+use crate::item::{Attr, Binding, Function, Item, Param};
+use crate::{tokens, types};
+
+pub fn expand(item: &Item, function: &Function, args: &Args, runtime: &TokenStream) -> TokenStream {
+    let Function { head, tail, .. } = function;
+    let (params, bindings): (Vec<_>, Vec<_>) =
+        function.params.iter().enumerate().map(split).unzip();
+    let params = quote_spanned!(function.parens=> (#(#params),*));
+    let Some(written) = &function.body else {
+        return tokens::stream(&item.tokens);
+    };
+    let (inner_attrs, body) = hoist_attrs(written);
+
+    // rustc reports a value that is not `Send` at the closure, so that points at the name.
+    let at_name = Span::call_site().located_at(item.name.span());
+    let output = match function.output() {
+        [] => quote!(()),
+        ty => types::infer_impls(ty),
+    };
+    let closure = quote_spanned!(at_name=> move || -> #output { #(#bindings)* '_body: #body });
+
+    let (handle, pool) = (handle(), pool::reference(&item.name, args, runtime));
+    let call = match item.qualifier("async") {
+        Some(_) => quote_spanned!(at_name=> #handle.run_async(#closure).await),
+        None => quote_spanned!(at_name=> #handle.run(#closure)),
+    };
+    let statements = quote!(#(#inner_attrs)* let #handle: &#runtime::Pool = #pool; #call);
+    let block = quote_spanned!(written.span()=> { #statements });
+    quote!(#(#head)* #params #(#tail)* #block)
+}
+
+/// A parameter's part in the signature, and its part in the closure.
+fn split((index, param): (usize, &Param)) -> (TokenStream, TokenStream) {
+    let Param { attrs, pattern, ty } = param;
+    let outer = attrs.iter().filter(|attr| !expects_of_binding(attr));
+    let inner = attrs.iter().filter(|attr| applies_to_binding(attr));
+    let cfgs = attrs.iter().filter(|attr| is_cfg(attr));
+    let unchanged = || quote!(#(#attrs)* #(#pattern)* #(#ty)*);
+    match param.binding() {
+        Binding::BorrowedSelf => (unchanged(), TokenStream::new()),
+        Binding::OwnedSelf(this) => (unchanged(), quote!(#(#cfgs)* let _ = &#this;)),
+        Binding::Name(name) => (
+            quote!(#(#outer)* #name #(#ty)*),
+            quote!(#(#inner)* let #(#pattern)* = #name;),
+        ),
+        Binding::Pattern => {
+            let whole = format_ident!("__arg{index}", span = Span::mixed_site());
+            (
+                quote!(#(#outer)* #whole #(#ty)*),
+                // The `mut` is for a `ref mut` in the pattern.
+                quote!(#(#cfgs)* let mut #whole = #whole; #(#inner)* let #(#pattern)* = #whole;),
+            )
+        }
+    }
+}
+
+fn is_cfg(attr: &Attr) -> bool {
+    attr.is("cfg") || attr.is("cfg_attr")
+}
+
+fn applies_to_binding(attr: &Attr) -> bool {
+    let sets_level = ["allow", "warn", "deny", "forbid"]
+        .iter()
+        .any(|l| attr.is(l));
+    is_cfg(attr) || sets_level || expects_of_binding(attr)
+}
+
+/// An `#[expect]` is met in one place only: clippy looks at the signature, rustc at the binding.
+fn expects_of_binding(attr: &Attr) -> bool {
+    attr.is("expect") && !tokens::mentions(attr.to_token_stream(), "clippy")
+}
+
+/// Splits off the body's `#![…]`, which apply to the whole function.
+fn hoist_attrs(body: &Group) -> (Vec<Attr>, Group) {
+    let written = tokens::list(body.stream());
+    let (attrs, rest) = Attr::parse_all(&written, &['#', '!']);
+    // In a rebuilt block, `$sum * 2` would lose the invisible group around `$sum`.
+    let is_fragment = |token: &TokenTree| tokens::group(token, Delimiter::None).is_some();
+    if attrs.is_empty() || rest.iter().any(is_fragment) {
+        return (Vec::new(), body.clone());
+    }
+    let mut stripped = Group::new(Delimiter::Brace, tokens::stream(rest));
+    stripped.set_span(body.span());
+    (attrs, stripped)
+}
