@@ -13,8 +13,8 @@ use crate::item::{Item, Kind};
 /// The local that holds the pool. Every expansion has it, so it also marks an item as expanded.
 pub const HANDLE: &str = "__sized_pool";
 
-fn handle() -> Ident {
-    Ident::new(HANDLE, Span::mixed_site())
+fn handle(place: Span) -> Ident {
+    Ident::new(HANDLE, Span::call_site().located_at(place))
 }
 
 pub fn item(item: &Item, args: &Args, runtime: &TokenStream) -> TokenStream {
@@ -22,7 +22,7 @@ pub fn item(item: &Item, args: &Args, runtime: &TokenStream) -> TokenStream {
     let expanded = match &item.kind {
         Kind::Function(function) => function::expand(item, function, args, runtime),
         Kind::Static { .. } => {
-            let (name, handle) = (&item.name, handle());
+            let (name, handle) = (&item.name, handle(item.name.span()));
             let pool = pool::value(name, args, runtime);
             // Inside the value, the registration shares the static's attributes.
             let value = quote!({

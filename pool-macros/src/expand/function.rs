@@ -18,7 +18,7 @@
 //! `self` cannot be rebound, but as a capture it drops after them, which is its place.
 //!
 //! The closure's block has this crate's edition, so the temporaries of a 2021 body's last
-//! expression drop before the arguments that they borrow. The label keeps `unused_braces` quiet.
+//! expression drop before the arguments that they borrow.
 
 use proc_macro2::{Delimiter, Group, Span, TokenStream, TokenTree};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
@@ -37,20 +37,23 @@ pub fn expand(item: &Item, function: &Function, args: &Args, runtime: &TokenStre
         return tokens::stream(&item.tokens);
     };
     let (inner_attrs, body) = hoist_attrs(written);
+    // The label keeps `unused_braces` quiet, and its span decides the block's edition.
+    let body = quote_spanned!(written.span()=> '_body: #body);
 
-    // rustc reports a value that is not `Send` at the closure, so that points at the name.
-    let at_name = Span::call_site().located_at(item.name.span());
-    let output = match function.output() {
-        [] => quote!(()),
-        ty => types::infer_impls(ty),
+    // rustc reports an argument that is not `Send` at the closure, and a result at the call.
+    let at = |place| Span::call_site().located_at(place);
+    let (output, at_result) = match function.output() {
+        [] => (quote!(()), item.name.span()),
+        ty => (types::infer_impls(ty), ty[0].span()),
     };
-    let closure = quote_spanned!(at_name=> move || -> #output { #(#bindings)* '_body: #body });
-
-    let (handle, pool) = (handle(), pool::reference(&item.name, args, runtime));
+    let closure = quote_spanned!(at(function.parens)=> move || -> #output { #(#bindings)* #body });
+    let handle = handle(at_result);
     let call = match item.qualifier("async") {
-        Some(_) => quote_spanned!(at_name=> #handle.run_async(#closure).await),
-        None => quote_spanned!(at_name=> #handle.run(#closure)),
+        Some(_) => quote_spanned!(at(at_result)=> #handle.run_async(#closure).await),
+        None => quote_spanned!(at(at_result)=> #handle.run(#closure)),
     };
+
+    let pool = pool::reference(&item.name, args, runtime);
     let statements = quote!(#(#inner_attrs)* let #handle: &#runtime::Pool = #pool; #call);
     let block = quote_spanned!(written.span()=> { #statements });
     quote!(#(#head)* #params #(#tail)* #block)
@@ -66,6 +69,14 @@ fn split((index, param): (usize, &Param)) -> (TokenStream, TokenStream) {
     match param.binding() {
         Binding::BorrowedSelf => (unchanged(), TokenStream::new()),
         Binding::OwnedSelf(this) => (unchanged(), quote!(#(#cfgs)* let _ = &#this;)),
+        // Clippy objects both to using the user's `_guard` and to a plain `let` of it.
+        Binding::Name(mut name) if name.to_string().starts_with('_') => {
+            name.set_span(Span::mixed_site().located_at(name.span()));
+            (
+                quote!(#(#outer)* #name #(#ty)*),
+                quote!(#(#inner)* let (#(#pattern)*,) = (#name,);),
+            )
+        }
         Binding::Name(name) => (
             quote!(#(#outer)* #name #(#ty)*),
             quote!(#(#inner)* let #(#pattern)* = #name;),
