@@ -1,0 +1,53 @@
+//! `crate = path`, where `::pool_runtime` does not exist.
+
+#![deny(warnings, clippy::pedantic, unused_qualifications)]
+#![forbid(unsafe_code)]
+
+use pools::rayon::current_num_threads;
+use pools::{Pool, sized_pool};
+
+mod facade {
+    pub use pools as runtime;
+}
+
+#[test]
+fn every_generated_path_follows_the_key() {
+    #[sized_pool(wait = "9ms", compute = "1ms", min = 5, max = 5, stack = "1MiB", crate = pools)]
+    fn size() -> usize {
+        current_num_threads()
+    }
+    assert_eq!(size(), 5);
+}
+
+#[test]
+fn a_shared_pool_and_its_users_take_the_key() {
+    #[sized_pool(crate = ::pools, threads = 5)]
+    static SHARED: Pool;
+
+    #[sized_pool(pool = SHARED, crate = facade::runtime)]
+    async fn size() -> usize {
+        current_num_threads()
+    }
+    assert_eq!(futures_lite::future::block_on(size()), 5);
+}
+
+#[test]
+fn a_macro_can_pass_its_own_crate() {
+    macro_rules! define {
+        () => {
+            #[sized_pool(threads = 5, crate = $crate::facade::runtime)]
+            fn size() -> usize {
+                current_num_threads()
+            }
+        };
+    }
+    define!();
+    assert_eq!(size(), 5);
+}
+
+#[sized_pool(threads = 5, crate = pools)]
+#[tokio::test]
+async fn the_key_survives_waiting_for_another_attribute() {
+    tokio::task::yield_now().await;
+    assert_eq!(current_num_threads(), 5);
+}
