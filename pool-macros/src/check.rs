@@ -81,7 +81,8 @@ fn one_pool(function: &Function, args: &Args) -> Result<()> {
         .find_map(|arg| tokens::find_name(&tokens::list(arg.value.tokens()), &generics));
     generic.map_or(Ok(()), |name| {
         let message = format!(
-            "the pool is one `static` and cannot depend on `{name}`: name a concrete type or constant"
+            "the pool is one `static` and cannot depend on `{name}`: \
+             name a concrete type or constant"
         );
         Err(Error::new(name.span(), message))
     })

@@ -196,7 +196,8 @@ fn name(form: Form, usage: &str) -> Reading {
     };
     if !name.contains(char::is_alphanumeric) {
         Err(format!(
-            "the name goes into `SIZED_POOL_<NAME>_THREADS`: give it a letter or digit, as in {usage}"
+            "the name goes into `SIZED_POOL_<NAME>_THREADS`: \
+             give it a letter or digit, as in {usage}"
         ))
     } else if name.contains(char::is_control) {
         Err("the name goes into thread names: remove the control character".to_owned())

@@ -69,11 +69,11 @@ fn lint_levels_on_an_argument_still_apply() {
 #[test]
 fn unused_arguments_add_no_warning() {
     #[sized_pool(threads = 3)]
-    fn last(_copied: u8, _borrowed: &str, _: u8, (_inner, n): (u8, u8)) -> u8 {
+    fn last(_copied: u8, _borrowed: &str, _: (), (_inner, n): (u8, u8)) -> u8 {
         on_pool();
         n
     }
-    assert_eq!(last(1, "", 2, (3, 4)), 4);
+    assert_eq!(last(1, "", (), (3, 4)), 4);
 }
 
 #[test]

@@ -8,7 +8,10 @@ use super::on_pool;
 fn a_macro_may_write_the_function_from_fragments() {
     struct Counter(u8);
     macro_rules! method {
-        ($(#[$meta:meta])* $vis:vis $name:ident, $bc:expr, $this:ident, $arg:pat, $ty:ty, $body:block) => {
+        (
+            $(#[$meta:meta])* $vis:vis $name:ident,
+            $bc:expr, $this:ident, $arg:pat, $ty:ty, $body:block
+        ) => {
             #[sized_pool(blocking = $bc, min = 3, max = 3)]
             $(#[$meta])*
             $vis fn $name($this, $arg: u8, _own: u8) -> $ty $body

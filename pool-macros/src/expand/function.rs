@@ -26,7 +26,8 @@ use quote::{ToTokens, format_ident, quote, quote_spanned};
 use super::{handle, pool};
 use crate::args::Args;
 use crate::item::{Attr, Binding, Function, Item, Param};
-use crate::{tokens, types};
+use crate::tokens::{self, is_word};
+use crate::types;
 
 pub fn expand(item: &Item, function: &Function, args: &Args, runtime: &TokenStream) -> TokenStream {
     let Function { head, tail, .. } = function;
@@ -83,11 +84,12 @@ fn split((index, param): (usize, &Param)) -> (TokenStream, TokenStream) {
         ),
         Binding::Pattern => {
             let whole = format_ident!("__arg{index}", span = Span::mixed_site());
-            (
-                quote!(#(#outer)* #whole #(#ty)*),
-                // The `mut` is for a `ref mut` in the pattern.
-                quote!(#(#cfgs)* let mut #whole = #whole; #(#inner)* let #(#pattern)* = #whole;),
-            )
+            // The `mut` is for a `ref mut` in the pattern.
+            let mut bindings = quote!(#(#cfgs)* let mut #whole = #whole;);
+            if !matches!(tokens::flatten(pattern).as_slice(), [only] if is_word(only, "_")) {
+                bindings.extend(quote!(#(#inner)* let #(#pattern)* = #whole;));
+            }
+            (quote!(#(#outer)* #whole #(#ty)*), bindings)
         }
     }
 }
