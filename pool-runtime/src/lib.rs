@@ -1,5 +1,8 @@
 //! Rayon thread pools sized by how much their tasks block.
 #![allow(dead_code)]
-mod policy;
-pub use policy::Policy;
+mod os;
+mod sizing;
+mod sync;
+mod warn;
 pub use rayon;
+pub use sizing::policy::Policy;

@@ -132,15 +132,19 @@ impl Policy {
     }
 
     pub(crate) const fn unbounded(self, cpus: f64) -> usize {
+        round_up(self.unrounded(cpus))
+    }
+
+    pub(crate) const fn unrounded(self, cpus: f64) -> f64 {
         let busy = cpus * self.utilization;
-        round_up(match self.rule {
+        match self.rule {
             Rule::Blocking(share) => busy / (1.0 - share),
             Rule::WaitCompute(wait, compute) => busy * (1.0 + wait.div_duration_f64(compute)),
             Rule::Threads(count) => count as f64,
             // A spare thread would overshoot a utilization target before anything is measured.
             Rule::Auto if self.utilization < 1.0 => busy,
             Rule::CpuBound | Rule::Auto => busy + 1.0,
-        })
+        }
     }
 
     /// A `min` above the default `max` wins, because only the `min` was asked for.

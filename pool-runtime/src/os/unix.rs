@@ -1,0 +1,40 @@
+use std::mem::MaybeUninit;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+
+static FORKS: AtomicUsize = AtomicUsize::new(0);
+
+#[inline]
+pub(crate) fn forks() -> usize {
+    FORKS.load(Ordering::Relaxed)
+}
+
+pub(crate) fn watch_forks() {
+    extern "C" fn in_child() {
+        FORKS.fetch_add(1, Ordering::Relaxed);
+    }
+    // Not a `Once`, which a fork could leave locked. Counting a fork twice does no harm.
+    static WATCHING: AtomicBool = AtomicBool::new(false);
+    if !WATCHING.load(Ordering::Acquire) {
+        // SAFETY: the handler only touches an atomic, which is allowed between fork and exec.
+        unsafe { libc::pthread_atfork(None, None, Some(in_child)) };
+        WATCHING.store(true, Ordering::Release);
+    }
+}
+
+pub(crate) fn at_exit(handler: extern "C" fn()) {
+    // SAFETY: `handler` is a safe function that lives as long as the program.
+    unsafe { libc::atexit(handler) };
+}
+
+pub(crate) fn process_cpu_time() -> Option<f64> {
+    read_clock(libc::CLOCK_PROCESS_CPUTIME_ID)
+}
+
+pub(super) fn read_clock(clock: libc::clockid_t) -> Option<f64> {
+    let mut time = MaybeUninit::uninit();
+    // SAFETY: success fills `time`, and a stale clock id is only an error.
+    let time = unsafe {
+        (libc::clock_gettime(clock, time.as_mut_ptr()) == 0).then(|| time.assume_init())
+    }?;
+    Some(time.tv_sec as f64 + time.tv_nsec as f64 * 1e-9)
+}

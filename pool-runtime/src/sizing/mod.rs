@@ -1,0 +1,11 @@
+//! From a policy, the environment and the CPU budget to a size and the reason for it.
+
+mod cgroup;
+pub(crate) mod cpus;
+pub(crate) mod env;
+pub(crate) mod plan;
+pub(crate) mod policy;
+mod value;
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,1 @@
+//! Tests of sizing, with no threads or clocks.
