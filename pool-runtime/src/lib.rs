@@ -1,8 +1,63 @@
 //! Rayon thread pools sized by how much their tasks block.
-#![allow(dead_code)]
+//!
+//! If tasks block for a share Bc of their time, Ncpu / (1 − Bc) threads keep the CPUs busy.
+//! [`#[sized_pool]`](sized_pool) runs a function's body on a rayon pool of that size:
+//!
+//! ```
+//! use pool_runtime::{rayon::prelude::*, sized_pool};
+//!
+//! #[sized_pool(blocking = 0.9)] // 20 threads on 2 CPUs
+//! fn read_all(paths: &[&str]) -> std::io::Result<Vec<Vec<u8>>> {
+//!     paths.par_iter().with_max_len(1).map(std::fs::read).collect()
+//! }
+//!
+//! assert!(read_all(&["Cargo.toml"]).is_ok());
+//! ```
+//!
+//! Ncpu is read where the program runs, and respects a container's CPU quota.
+//! `SIZED_POOL_READ_ALL_THREADS=64` changes the size with no rebuild, `SIZED_POOL_REPORT=1`
+//! measures Bc, and `#[sized_pool(auto)]` follows it.
+//!
+//! # Features
+//!
+//! | Feature | Effect |
+//! |---|---|
+//! | `metrics` | while [measuring](measure), the [`report`]'s figures go to the `metrics` facade |
+//! | `tokio` | `Handle::current()` in a body is the caller's runtime |
+//! | `tracing` | a body runs in the caller's span and subscriber |
+#![warn(missing_docs)]
+
+mod auto;
+mod call;
+mod engine;
+mod measure;
 mod os;
+mod pool;
+mod registry;
+mod report;
 mod sizing;
 mod sync;
 mod warn;
+mod workers;
+
+pub use pool_macros::sized_pool;
 pub use rayon;
-pub use sizing::policy::Policy;
+
+pub use crate::measure::measure;
+pub use crate::pool::Pool;
+pub use crate::registry::check_env;
+pub use crate::report::{PoolReport, Report, Resize, report};
+pub use crate::sizing::env::EnvError;
+pub use crate::sizing::policy::Policy;
+
+/// What the attribute expands to. It is not a stable interface.
+#[doc(hidden)]
+pub mod __private {
+    pub use std::time::Duration;
+
+    pub use inventory::submit;
+
+    pub use crate::__register as register;
+    pub use crate::pool::{bounds, pool, with_stack};
+    pub use crate::registry::Entry;
+}

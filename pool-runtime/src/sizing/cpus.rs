@@ -54,12 +54,11 @@ impl Source {
 
 impl fmt::Display for Cpus {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let unit = if self.count == 1.0 { "CPU" } else { "CPUs" };
-        write!(
-            f,
-            "{} {unit} ({})",
-            (self.count * 1e6).round() / 1e6,
-            self.source.label()
-        )
+        f.write_str(&describe(self.count, self.source.label()))
     }
+}
+
+pub(crate) fn describe(count: f64, source: &str) -> String {
+    let unit = if count == 1.0 { "CPU" } else { "CPUs" };
+    format!("{} {unit} ({source})", (count * 1e6).round() / 1e6)
 }

@@ -125,6 +125,7 @@ pub(super) struct Setting<T> {
 }
 
 /// The variables that concern pools, at one moment.
+#[derive(Clone, PartialEq)]
 pub(crate) struct Env {
     ours: BTreeMap<String, OsString>,
     pub(super) min_stack: Option<usize>,

@@ -1,0 +1,130 @@
+//! What the controller knows: samples, and sums of them that are long enough to judge by.
+
+/// What a pool did in one tick. Times are in seconds.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Sample {
+    pub(super) seconds: f64,
+    /// Throughout, more threads would have found work.
+    pub(super) backlog: bool,
+    /// The work is parallel items: they cannot be counted, and a lower size does not hold them back.
+    pub(super) forks: bool,
+    /// The threads at work.
+    pub(super) threads: usize,
+    pub(super) calls: f64,
+    pub(super) wakeups: f64,
+    pub(super) cpu: f64,
+    pub(super) run_queue: Option<f64>,
+    /// What the whole process left of its CPU budget.
+    pub(super) unspent: f64,
+    pub(super) machine_idle: f64,
+}
+
+/// A sum of samples with a backlog.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Window {
+    pub(super) seconds: f64,
+    thread_seconds: f64,
+    calls: f64,
+    wakeups: f64,
+    cpu: f64,
+    run_queue: f64,
+    unspent: f64,
+    machine_idle: f64,
+    pub(super) forks: bool,
+    /// There is no run-queue clock, so waiting for a core looks like blocking.
+    pub(super) is_blind: bool,
+}
+
+impl From<&Sample> for Window {
+    fn from(sample: &Sample) -> Self {
+        Self {
+            seconds: sample.seconds,
+            thread_seconds: sample.seconds * sample.threads as f64,
+            calls: sample.calls,
+            wakeups: sample.wakeups,
+            cpu: sample.cpu,
+            run_queue: sample.run_queue.unwrap_or(0.0),
+            unspent: sample.unspent,
+            machine_idle: sample.machine_idle,
+            forks: sample.forks,
+            is_blind: sample.run_queue.is_none(),
+        }
+    }
+}
+
+impl Window {
+    /// This window, counted `weight` times, and then `later`.
+    pub(super) fn merge(self, weight: f64, later: Self) -> Self {
+        let sum = |field: fn(&Self) -> f64| weight * field(&self) + field(&later);
+        Self {
+            seconds: sum(|window| window.seconds),
+            thread_seconds: sum(|window| window.thread_seconds),
+            calls: sum(|window| window.calls),
+            wakeups: sum(|window| window.wakeups),
+            cpu: sum(|window| window.cpu),
+            run_queue: sum(|window| window.run_queue),
+            unspent: sum(|window| window.unspent),
+            machine_idle: sum(|window| window.machine_idle),
+            ..later
+        }
+    }
+
+    pub(super) fn threads(&self) -> f64 {
+        self.thread_seconds / self.seconds
+    }
+
+    /// The CPUs that the pool kept busy.
+    pub(super) fn cpus(&self) -> f64 {
+        (self.cpu / self.seconds).max(1e-9)
+    }
+
+    /// The mean number of threads that were blocked.
+    pub(super) fn blocked(&self) -> f64 {
+        ((self.thread_seconds - self.cpu - self.run_queue) / self.seconds).max(1e-9)
+    }
+
+    /// The CPUs that the pool could have had as well.
+    pub(super) fn spare(&self) -> f64 {
+        self.unspent.min(self.machine_idle) / self.seconds
+    }
+
+    /// About the number of tasks done. One call may wake its thread several times.
+    pub(super) fn events(&self) -> f64 {
+        if self.forks {
+            self.wakeups
+        } else {
+            self.calls.max(self.wakeups / 8.0)
+        }
+    }
+
+    /// Whether the threads mostly computed, which shows progress even with no event.
+    pub(super) fn mostly_computes(&self) -> bool {
+        self.blocked() < self.threads() / 2.0
+    }
+
+    fn counts_calls(&self) -> bool {
+        !self.forks && self.calls >= self.events()
+    }
+
+    /// Progress shows only as the cost of waking, and a queue at a resource adds wake-ups too.
+    pub(super) fn is_faint(&self) -> bool {
+        !self.counts_calls() && self.cpu < 100e-6 * self.wakeups
+    }
+
+    /// The rate of work in this window, as a multiple of that in `earlier`.
+    pub(super) fn gain_over(&self, earlier: &Self) -> f64 {
+        let ratio = |field: fn(&Self) -> f64| {
+            (field(self) / self.seconds).max(1e-9) / (field(earlier) / earlier.seconds).max(1e-9)
+        };
+        if self.counts_calls() && earlier.counts_calls() {
+            ratio(|window| window.calls)
+        } else {
+            ratio(|window| window.cpu).min(ratio(|window| window.wakeups))
+        }
+    }
+
+    /// The standard error of `gain_over`, were tasks to end at random times.
+    pub(super) fn noise_with(&self, earlier: &Self) -> f64 {
+        (1.0 / self.events().max(1.0) + 1.0 / earlier.events().max(1.0)).sqrt()
+    }
+}
