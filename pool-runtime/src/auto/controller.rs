@@ -58,7 +58,7 @@ impl Bounds {
     }
 
     fn has_spare(&self, work: &Window) -> bool {
-        work.spare() > self.cpus * if work.is_blind { 0.08 } else { 0.03 }
+        work.spare() > self.cpus * if work.is_blind { 0.05 } else { 0.03 }
     }
 }
 
@@ -69,6 +69,8 @@ pub(super) struct Controller {
     /// The tick after a resize holds the cost of starting threads, and work from before it.
     discard: bool,
     limit: Option<Limit>,
+    /// The threads that would do the present work if none of them queued for a resource.
+    useful: f64,
     /// Whether fewer threads are known to do less of this work.
     is_proven: bool,
     stall: Stall,
@@ -120,6 +122,7 @@ impl Controller {
             window: Window::default(),
             discard: true,
             limit: None,
+            useful: size as f64,
             is_proven: false,
             stall: Stall {
                 quiet: 0.0,
@@ -208,15 +211,11 @@ impl Controller {
             return None;
         }
         self.window = self.window.merge(1.0, sample.into());
-        let now = self.window;
-        // One task for each thread: only then have the new threads shown what they add.
-        if now.events() < now.threads() - 0.5 && !(now.seconds >= 1.0 && now.mostly_computes()) {
+        if !self.window.is_telling() {
             return None;
         }
         match self.phase {
-            Phase::Cold => self
-                .climb(&now, &now, LEAP * now.threads(), bounds)
-                .or_else(|| self.settle(now)),
+            Phase::Cold => self.first_climb(self.window, bounds),
             Phase::Settled { recent, leaning } => self.review(recent, leaning, bounds),
             Phase::Up { from, before } => self.judge_growth(from as f64, &before, bounds),
             Phase::Down {
@@ -242,34 +241,33 @@ impl Controller {
         stall.quiet.min(stall.unchanged) >= stall.patience
     }
 
-    /// Begins a trial of up to `reach` threads, if `work` asks for more than there are.
-    fn climb(&mut self, now: &Window, work: &Window, reach: f64, bounds: &Bounds) -> Decision {
+    /// Begins a trial of up to `step` times the threads, if `work` asks for more than there are.
+    fn climb(&mut self, now: &Window, work: &Window, step: f64, bounds: &Bounds) -> Decision {
         let threads = now.threads().max(self.size as f64);
-        let mut target = bounds.target(work);
-        if bounds.utilization < 1.0 && target > 1.5 * threads.max(4.0) {
+        let (mut target, mut least) = (bounds.target(work), NUDGE - 0.02);
+        if bounds.utilization < 1.0 {
             // Parallel items cannot be slowed down again, so approach from below.
-            target *= 0.85;
+            target *= if target > 1.5 * threads { 0.8 } else { 1.0 };
+            least = 1.08;
         }
-        let reach = if now.is_faint() {
-            reach.min(1.7 * threads)
-        } else {
-            reach
-        };
-        let size = target.min(reach.max(threads + 1.0)).round();
-        let is_worth_it = size
-            >= threads
-                * if bounds.utilization < 1.0 {
-                    1.08
-                } else {
-                    NUDGE - 0.02
-                };
-        (is_worth_it && bounds.has_spare(now)).then(|| {
+        let leap = if now.is_faint() { 1.8 } else { LEAP };
+        let size = target
+            .min((step * threads).max(threads + 1.0))
+            .min((leap * self.useful - 0.3).max(2.0))
+            .round();
+        (size >= least * threads && bounds.has_spare(now)).then(|| {
             self.phase = Phase::Up {
                 from: self.size,
                 before: *now,
             };
             (size, Reason::Blocking)
         })
+    }
+
+    fn first_climb(&mut self, now: Window, bounds: &Bounds) -> Decision {
+        self.useful = now.threads();
+        self.climb(&now, &now, LEAP, bounds)
+            .or_else(|| self.settle(now))
     }
 
     fn settle(&mut self, recent: Window) -> Decision {
@@ -288,17 +286,29 @@ impl Controller {
         let gain = now.gain_over(before);
         // 1 if a task waits as long as before, and 1/step if the new threads only queue.
         let efficiency = gain * before.blocked() / now.blocked();
-        let useful = now.threads() * efficiency.min(1.0);
+        let is_gain = gain > 1.0 + (2.5 * now.noise_with(before)).max(0.05);
+        // A gain past the supposed knee shows that there was none.
+        let base = if is_gain && before.threads() > 1.25 * self.useful {
+            before.threads()
+        } else {
+            self.useful
+        };
+        let useful = (base * gain.max(1.0)).min(now.threads());
         if efficiency * step >= 1.0 + 0.6 * (step - 1.0) {
             self.is_proven = true;
+            self.useful = if efficiency > 0.95 {
+                now.threads()
+            } else {
+                useful
+            };
             let next = if self.limit.is_some() {
-                (step * step).min(LEAP)
+                step * step
             } else {
                 LEAP
             };
             self.limit = self.limit.filter(|_| next < LEAP);
             return self
-                .climb(&now, &before.merge(1.0, now), next * useful, bounds)
+                .climb(&now, &before.merge(1.0, now), next, bounds)
                 .or_else(|| self.settle(now));
         }
         if now.events() < 3.0 * events.max(now.threads()).max(16.0) && now.seconds < 4.0
@@ -307,36 +317,48 @@ impl Controller {
             return None;
         }
 
-        self.settle(now);
-        if bounds.target(&now) < NUDGE * now.threads() {
+        self.settle(Window::default());
+        if bounds.target(&now) < NUDGE * now.threads() || !bounds.has_spare(&now) {
+            self.is_proven |= is_gain;
             return None;
         }
-        let is_gain = gain > 1.0 + (2.5 * now.noise_with(before)).max(0.05);
         let failures = self
             .limit
             .filter(|_| !is_gain)
             .map_or(0, |limit| limit.failures + 1);
-        // A failed trial of parallel items cannot be undone, so those are tried ever more seldom.
-        let hold = if now.forks {
-            2.0 * 8_f64.powi(failures)
-        } else {
-            8_f64.powi(failures.min(2))
-        };
         self.limit = Some(Limit {
             failures,
-            hold: if is_gain && !now.forks { ROUND } else { hold },
+            hold: if is_gain {
+                ROUND
+            } else {
+                8_f64.powi(failures.min(2))
+            },
         });
+        if failures > 0 {
+            return Some((from, Reason::Saturated));
+        }
         self.is_proven |= gain > NUDGE;
-        let kept = if failures > 0 {
-            from
-        } else {
-            (1.5 * from * gain.max(1.0)).min(self.size as f64)
-        };
-        self.phase = Phase::Settled {
-            recent: Window::default(),
-            leaning: 0,
-        };
-        Some((kept, Reason::Saturated))
+        self.useful = useful;
+        if gain < 0.7 {
+            // Queueing alone loses no work, so the work changed during the trial.
+            self.forget_the_knee();
+        }
+        Some((
+            (1.4 * useful).ceil().clamp(from, self.size as f64),
+            Reason::Saturated,
+        ))
+    }
+
+    /// Allows a careful trial, and soon.
+    fn forget_the_knee(&mut self) {
+        if let Some(limit) = &mut self.limit {
+            *limit = Limit {
+                failures: 0,
+                hold: limit.hold.min(ROUND),
+            };
+        }
+        self.is_proven = false;
+        self.useful = self.useful.max(self.window.threads() / 1.5);
     }
 
     fn review(&mut self, earlier: Window, leaning: i32, bounds: &Bounds) -> Decision {
@@ -351,20 +373,19 @@ impl Controller {
         {
             return None;
         }
-        self.window = Window::default();
         let has_changed = earlier.seconds > 0.0 && {
             let change = |ratio: f64| ratio.ln().abs() > (4.0 * now.noise_with(&earlier)).max(0.5);
             change(now.gain_over(&earlier)) || change(now.cpus() / earlier.cpus())
         };
         let recent = earlier.merge(if has_changed { 0.0 } else { 0.9 }, now);
-        self.is_proven &= !has_changed;
+        if has_changed {
+            self.forget_the_knee();
+        }
         if let Some(limit) = &mut self.limit {
             limit.hold -= now.seconds;
-            if has_changed {
-                *limit = Limit {
-                    failures: 0,
-                    hold: limit.hold.min(ROUND),
-                };
+            // A trial of parallel items cannot be undone, so those get one only after a long while.
+            if limit.hold < -30.0 * 4_f64.powi(limit.failures) {
+                self.useful = self.useful.max(threads / 1.5);
             }
         }
 
@@ -375,7 +396,7 @@ impl Controller {
             _ if target * band.powi(2) <= size.max(threads) && target < size => leaning.min(0) - 1,
             _ => 0,
         };
-        self.phase = Phase::Settled { recent, leaning };
+        (self.phase, self.window) = (Phase::Settled { recent, leaning }, Window::default());
         if leaning <= -4 {
             self.limit = None;
             self.settle(Window::default());
@@ -393,11 +414,11 @@ impl Controller {
         }
         match self.limit {
             // The window before may have straddled the change.
-            None if leaning >= 2 => self.climb(&now, &now, LEAP * threads, bounds),
+            None if leaning >= 2 => self.first_climb(now, bounds),
             Some(limit) if leaning >= 2 && limit.hold <= 0.0 && is_known => self.climb(
                 &recent,
                 &recent,
-                threads * if now.forks { NUDGE } else { 1.6 },
+                if now.forks { NUDGE } else { 1.6 },
                 bounds,
             ),
             _ => None,
@@ -436,6 +457,7 @@ impl Controller {
             return None;
         }
         if now.gain_over(before) > 0.9 {
+            self.useful = self.useful.min(now.threads());
             return self.cut(before.merge(1.0, now), false, bounds);
         }
         self.is_proven = true;

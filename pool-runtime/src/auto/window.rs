@@ -97,9 +97,17 @@ impl Window {
         }
     }
 
-    /// Whether the threads mostly computed, which shows progress even with no event.
-    pub(super) fn mostly_computes(&self) -> bool {
-        self.blocked() < self.threads() / 2.0
+    /// It takes a task from each thread to show what new threads add. Short tasks can afford more
+    /// than that, and for long ones it is too late to hurry.
+    pub(super) fn is_telling(&self) -> bool {
+        let rounds = (self.events() + 0.5) / self.threads();
+        let mostly_computes = self.blocked() < self.threads() / 2.0;
+        match self.seconds {
+            ..0.03 => false,
+            ..0.075 => rounds >= 1.0,
+            ..1.0 => rounds >= 2.0,
+            _ => rounds >= 1.0 || mostly_computes,
+        }
     }
 
     fn counts_calls(&self) -> bool {
