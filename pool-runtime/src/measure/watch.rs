@@ -25,6 +25,8 @@ pub(super) struct Watch {
     pub(super) due: Instant,
     ticked_at: Instant,
     active_at: Instant,
+    /// When a worker was last seen at the gate.
+    visited_at: Instant,
     census: Census,
     process_cpu: Option<f64>,
     pilot: Option<Pilot>,
@@ -51,6 +53,7 @@ impl Watch {
             due: now,
             ticked_at: now,
             active_at: now,
+            visited_at: now,
             census: engine.gate.survey(),
             process_cpu: os::process_cpu_time(),
             pilot: None,
@@ -133,6 +136,9 @@ impl Watch {
                 .zip(self.process_cpu)
                 .map(|(now, before)| now - before),
         };
+        if census.visits != self.census.visits {
+            self.visited_at = now;
+        }
         (self.ticked_at, self.census, self.process_cpu) = (now, census, process_cpu);
         tick
     }
@@ -144,14 +150,24 @@ impl Watch {
         let has_calls = tick.census.running > 0 || tick.finished > 0;
         // Such a pool is plainly full, and its calls time themselves.
         let is_plain = tick.has_queue && tick.finished > 0 && !engine.forks();
-        for (crew, roster) in &rosters {
+        let full_since = |roster: &Roster| {
+            roster
+                .canary
+                .full_since(tick.has_queue, had_slack || is_plain)
+        };
+        let stretches: Vec<_> = rosters
+            .iter()
+            .map(|(crew, roster)| crew.as_ref().and_then(|_| full_since(roster)))
+            .collect();
+        // An idle worker that wakes for a canary would look like progress, and hide a stall.
+        let may_be_stalled = (tick.has_queue || stretches.iter().any(Option::is_some))
+            && now - self.visited_at > 25 * TICK;
+        for ((crew, roster), full_since) in rosters.iter().zip(stretches) {
             roster.look_for_broadcast();
             let Some(crew) = crew else { continue };
-            let full_since = roster
-                .canary
-                .full_since(tick.has_queue, had_slack || is_plain);
             tick.full.extend(full_since.map(|_| Arc::clone(roster)));
-            let is_wanted = full_since.is_some() || (has_calls && !had_slack && !is_plain);
+            let is_wanted =
+                full_since.is_some() || (has_calls && !had_slack && !is_plain && !may_be_stalled);
             if is_wanted && roster.canary.send(crew, now) {
                 let mut accounts = lock(&roster.accounts);
                 let longest = STRETCH_PER_THREAD * accounts.len() as u32;
