@@ -1,1 +1,0 @@
-//! Tests of sizing, with no threads or clocks.

@@ -1,0 +1,200 @@
+use serde_json::{Value, json};
+
+use super::{env, faults, only_fault};
+use crate::sizing::env::{
+    BLOCKING, CPUS, Destination, Env, MAX, STACK, Scope, THREADS, UTILIZATION,
+};
+use crate::sizing::policy::Rule;
+
+/// What the variable for every pool means, in the terms of `env-values.jsonl`.
+fn meaning(key: &str, env: &Env) -> Value {
+    let every = Scope::every_pool();
+    let rule = |rule| match rule {
+        Rule::Threads(count) => json!(count as f64),
+        Rule::Blocking(share) => json!(share),
+        Rule::Auto => json!("auto"),
+        other => panic!("no variable can mean {other:?}"),
+    };
+    let meaning = match key {
+        "THREADS" => env.get(&every, &THREADS).map(|set| rule(set.value)),
+        "BLOCKING" => env.get(&every, &BLOCKING).map(|set| rule(set.value)),
+        "UTILIZATION" => env.get(&every, &UTILIZATION).map(|set| json!(set.value)),
+        "CPUS" => env.get(&every, &CPUS).map(|set| json!(set.value)),
+        "MAX" => env.get(&every, &MAX).map(|set| json!(set.value as f64)),
+        "STACK" => env.get(&every, &STACK).map(|set| json!(set.value as f64)),
+        other => panic!("no key is called {other}"),
+    };
+    meaning.unwrap_or(json!("unset"))
+}
+
+#[track_caller]
+fn assert_means(key: &str, value: &str, means: Value) {
+    let env = env(&[(key, value)]);
+    let means = means.as_f64().map_or(means, Value::from);
+    assert_eq!(meaning(key, &env), means, "{key}={value:?}");
+    assert_eq!(faults(&env), [""; 0], "{key}={value:?}");
+}
+
+#[track_caller]
+fn assert_refused(key: &str, value: &str, cause: &str) {
+    let env = env(&[(key, value)]);
+    assert_eq!(meaning(key, &env), "unset", "{key}={value:?}");
+    let fault = only_fault(&env);
+    let rest = fault.strip_prefix(&format!("SIZED_POOL_{key}={value:?}"));
+    let parts = rest.and_then(|rest| rest.split_once("Accepted: "));
+    let (reason, forms) = parts.expect(&fault);
+    assert!(reason.contains(cause), "{fault} lacks {cause:?}");
+    assert!(forms.contains(|c: char| c.is_ascii_digit()), "{fault}");
+}
+
+/// The table describes some causes rather than quoting them.
+fn words_for(cause: &str) -> &str {
+    match cause {
+        "a CPU quantity: point to SIZED_POOL_CPUS" => "SIZED_POOL_CPUS",
+        "not a number; shown escaped, on one line" => "not a number",
+        "suggest 90% or 0.9" => "Did you mean 90% or 0.9?",
+        "a CPU list or a decimal comma: ambiguous" => "a CPU list or a decimal comma",
+        "16 bytes is too small: suggest 16MiB" => "Did you mean 16MiB?",
+        quoted => quoted,
+    }
+}
+
+#[test]
+fn every_row_of_the_value_table_holds() {
+    for line in include_str!("env-values.jsonl").lines() {
+        let row: Value = serde_json::from_str(line).unwrap();
+        let [key, value] = ["key", "value"].map(|field| row[field].as_str().unwrap());
+        match row["refused"].as_str() {
+            Some(cause) => assert_refused(key, value, words_for(cause)),
+            None => assert_means(key, value, row["means"].clone()),
+        }
+    }
+}
+
+#[test]
+fn what_editors_and_shells_leave_around_a_value_changes_nothing() {
+    let wrappers = [
+        "\t_\t",
+        "_\r\n",
+        "\u{feff}_",
+        "\u{a0}_\u{a0}",
+        "\"_\"",
+        "' _ '",
+        " “_” ",
+        "‘_’",
+    ];
+    for (key, value, means) in [
+        ("THREADS", "8", json!(8)),
+        ("THREADS", "Auto", json!("auto")),
+        ("BLOCKING", "99,9\u{202f}%", json!(0.999)),
+        ("UTILIZATION", "0,8", json!(0.8)),
+        ("CPUS", "1500 m", json!(1.5)),
+        ("MAX", "4096", json!(4096)),
+        ("STACK", "1.5MB", json!(3 << 19)),
+        ("STACK", "", json!("unset")),
+    ] {
+        for wrapper in wrappers {
+            assert_means(key, &wrapper.replace('_', value), means.clone());
+        }
+    }
+}
+
+#[test]
+fn a_percentage_is_exactly_its_fraction() {
+    for tenths in 0..1000 {
+        let percent = format!("{}.{}%", tenths / 10, tenths % 10);
+        assert_means("BLOCKING", &percent, json!(f64::from(tenths) / 1000.0));
+    }
+}
+
+#[test]
+fn a_value_that_could_be_misread_is_refused() {
+    for (key, value, cause) in [
+        ("THREADS", "1.000", "ambiguous"),
+        ("THREADS", "1 000", "trailing text"),
+        ("THREADS", "8 threads", "trailing text"),
+        ("THREADS", "50%", "not a number"),
+        ("THREADS", "0x10", "not a number"),
+        ("THREADS", "${CPUS}", "not expanded"),
+        ("THREADS", "\"8'", "unmatched quote"),
+        ("THREADS", "8\"", "unmatched quote"),
+        ("MAX", "auto", "not a number"),
+        ("MAX", "4097", "4096"),
+        ("UTILIZATION", "80", "Did you mean 80% or 0.8?"),
+        ("CPUS", "-1", "above 0"),
+        ("CPUS", "1e999", "not a CPU quantity"),
+        ("STACK", "1,5MiB", "not a size"),
+        ("STACK", "-16MiB", "not a size"),
+        ("STACK", "8192", "too small"),
+        ("STACK", "1TiB", "too large"),
+    ] {
+        assert_refused(key, value, cause);
+    }
+}
+
+#[test]
+fn any_text_is_read_or_gets_one_warning_on_one_line() {
+    let pieces = [
+        "0",
+        "1",
+        "9",
+        ".",
+        ",",
+        "-",
+        "+",
+        "e",
+        "%",
+        "m",
+        "MiB",
+        " ",
+        "\n",
+        "\"",
+        "“",
+        "”",
+        "$",
+        "é",
+        "\u{1b}",
+        "auto",
+        "inf",
+        "999999999999",
+    ];
+    let mut rng = fastrand::Rng::with_seed(5);
+    for _ in 0..5000 {
+        let value: String = (0..rng.u8(1..6))
+            .map(|_| rng.choice(pieces).unwrap())
+            .collect();
+        let is_blank = value.chars().all(|c| " \n\"“”".contains(c));
+        for key in ["THREADS", "BLOCKING", "UTILIZATION", "CPUS", "MAX", "STACK"] {
+            let env = env(&[(key, &value)]);
+            if meaning(key, &env) != "unset" {
+                assert_eq!(faults(&env), [""; 0], "{key}={value:?}");
+            } else if !is_blank {
+                assert_refused(key, &value, "ignored");
+            }
+        }
+    }
+}
+
+#[test]
+fn a_very_long_value_is_shortened_in_its_warning() {
+    let fault = only_fault(&env(&[("THREADS", &"é".repeat(100_000))]));
+    assert!(fault.len() < 400 && fault.contains("é…"), "{fault}");
+}
+
+#[test]
+fn report_takes_a_switch_or_a_path() {
+    for (value, destination) in [
+        ("1", Destination::Stderr),
+        ("TRUE\r", Destination::Stderr),
+        ("0", Destination::Nowhere),
+        ("off", Destination::Nowhere),
+        ("", Destination::Nowhere),
+        ("'My Pools.json'", Destination::File("My Pools.json".into())),
+    ] {
+        let env = env(&[("REPORT", value)]);
+        assert_eq!((env.destination(), faults(&env)), (destination, vec![]));
+    }
+    let number = env(&[("REPORT", "2")]);
+    assert_eq!(number.destination(), Destination::Nowhere);
+    assert!(only_fault(&number).contains("neither a switch nor a path"));
+}
