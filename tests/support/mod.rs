@@ -2,6 +2,10 @@
 
 #![allow(dead_code, reason = "each test binary uses a part")]
 
+#[cfg(target_os = "linux")]
+pub mod linux;
+pub mod probes;
+
 use std::ffi::{OsStr, OsString};
 use std::io::{self, Read, Seek, Write};
 use std::process::{self, Command, ExitStatus, Stdio};
@@ -62,16 +66,31 @@ pub fn in_child(body: impl FnOnce()) -> Child {
         process::exit(0);
     }
     Child {
-        test: thread::current().name().expect("a test thread").to_owned(),
+        tests: vec![thread::current().name().expect("a test thread").to_owned()],
         variables: Vec::new(),
         captured: false,
     }
 }
 
+/// Passes if `body` does, in a process of its own: see [`in_child`].
+#[track_caller]
+pub fn isolated(body: impl FnOnce()) -> Output {
+    in_child(body).passes()
+}
+
+/// The report of the one pool called `name`.
+#[track_caller]
+pub fn report_of(name: &str) -> pool_runtime::PoolReport {
+    let mut pools = pool_runtime::report().pools;
+    pools.retain(|pool| pool.name == name);
+    assert_eq!(pools.len(), 1, "pools called {name}");
+    pools.remove(0)
+}
+
 #[derive(Clone)]
 #[must_use = "nothing runs before `output` or `passes`"]
 pub struct Child {
-    test: String,
+    tests: Vec<String>,
     variables: Vec<(OsString, OsString)>,
     captured: bool,
 }
@@ -84,11 +103,33 @@ pub struct Output {
     pub stderr: String,
 }
 
+impl Output {
+    pub fn warnings(&self) -> Vec<&str> {
+        let lines = self.stderr.lines();
+        lines
+            .filter_map(|line| line.strip_prefix("sized_pool: warning: "))
+            .collect()
+    }
+
+    #[track_caller]
+    pub fn only_warning(&self) -> &str {
+        let [warning] = self.warnings().try_into().expect("exactly one warning");
+        warning
+    }
+}
+
 impl Child {
     pub fn env(&self, name: impl AsRef<OsStr>, value: impl AsRef<OsStr>) -> Self {
         let mut child = self.clone();
         let variable = (name.as_ref().into(), value.as_ref().into());
         child.variables.push(variable);
+        child
+    }
+
+    /// Runs another test first, in the same process. Its name must sort before this test's.
+    pub fn after(&self, test: &str) -> Self {
+        let mut child = self.clone();
+        child.tests.push(test.to_owned());
         child
     }
 
@@ -115,7 +156,13 @@ impl Child {
         // Files, unlike pipes, never fill up.
         let [stdout, stderr] = [(); 2].map(|()| tempfile::tempfile().unwrap());
         let mut process = Command::new(env::current_exe().unwrap())
-            .args([&self.test, "--exact", "--include-ignored", "--quiet"])
+            .args(&self.tests)
+            .args([
+                "--exact",
+                "--include-ignored",
+                "--quiet",
+                "--test-threads=1",
+            ])
             .args((!self.captured).then_some("--nocapture"))
             .env_clear()
             .envs(env::vars_os().filter(|(name, _)| is_inherited(name)))

@@ -1,0 +1,233 @@
+//! Pools compose: deep, wide, and in circles.
+
+use std::sync::{Barrier, mpsc};
+use std::thread;
+
+use futures_lite::future::block_on;
+use pool_runtime::rayon::{self, prelude::*};
+use pool_runtime::{Pool, sized_pool};
+
+use crate::support::{isolated, report_of, wait_until};
+use crate::{FOUR, TWO, current_pool, occupy, on_threads, tempt, wait_for_queue};
+
+#[sized_pool(threads = 1)]
+static A: Pool;
+#[sized_pool(threads = 1)]
+static B: Pool;
+#[sized_pool(threads = 1)]
+static C: Pool;
+
+fn sum_through_another_pool(items: usize) {
+    let calls = (0..items).into_par_iter().with_max_len(1);
+    let sum: u64 = calls.map(|item| TWO.run(|| item as u64)).sum();
+    assert_eq!(sum, (0..items as u64).sum());
+}
+
+#[test]
+fn many_items_that_each_call_another_pool_fit_a_small_stack() {
+    #[sized_pool(threads = 4, stack = "1MiB")]
+    fn outer() {
+        sum_through_another_pool(100_000);
+    }
+    isolated(outer);
+}
+
+#[test]
+fn many_items_of_rayons_global_pool_can_each_call_a_pool() {
+    isolated(|| sum_through_another_pool(20_000));
+}
+
+#[test]
+fn a_call_that_closes_a_cycle_runs_on_its_callers_thread() {
+    isolated(|| {
+        assert_eq!(A.run(|| B.run(|| A.run(current_pool))), "B");
+        assert_eq!(A.run(|| B.run(|| C.run(|| A.run(current_pool)))), "C");
+        assert_eq!(B.run(|| A.run(current_pool)), "A");
+    });
+}
+
+#[test]
+fn mutual_recursion_between_pools_finishes() {
+    fn bounce(depth: usize) -> usize {
+        match depth {
+            0 => 0,
+            _ => [&A, &B, &C][depth % 3].run(|| bounce(depth - 1) + 1),
+        }
+    }
+    isolated(|| assert_eq!(on_threads(6, |index| bounce(60 + index) - index), [60; 6]));
+}
+
+#[test]
+fn a_cycle_through_par_iter_items_finishes() {
+    isolated(|| {
+        let items = || (0..200).into_par_iter().with_max_len(1);
+        let back = || items().map(|_| A.run(|| 1)).sum::<u32>();
+        for middle in [&B, &FOUR] {
+            assert_eq!(A.run(|| middle.run(back)), 200);
+        }
+    });
+}
+
+#[test]
+fn a_cycle_from_par_iter_items_finishes() {
+    isolated(|| {
+        let items = || (0..200).into_par_iter().with_max_len(1);
+        let out = || items().map(|_| A.run(|| FOUR.run(|| 1))).sum::<u32>();
+        assert_eq!(on_threads(3, |_| FOUR.run(out)), [200; 3]);
+    });
+}
+
+/// Calls A from a job that only another worker can have taken, as its parent blocks until then.
+#[test]
+fn a_cycle_through_a_stolen_job_finishes() {
+    isolated(|| {
+        let stolen = Barrier::new(2);
+        let back = || {
+            stolen.wait();
+            A.run(|| 7)
+        };
+        let through = |fork: &(dyn Fn() -> u32 + Sync)| A.run(|| TWO.run(fork));
+
+        assert_eq!(through(&|| rayon::join(|| stolen.wait(), back).1), 7);
+        let scoped = || {
+            let mut result = 0;
+            rayon::scope(|scope| {
+                scope.spawn(|_| result = back());
+                stolen.wait();
+            });
+            result
+        };
+        assert_eq!(through(&scoped), 7);
+        assert_eq!(through(&|| rayon::broadcast(|_| back()).iter().sum()), 14);
+    });
+}
+
+#[test]
+fn a_cycle_through_a_spawned_job_that_the_body_awaits_finishes() {
+    isolated(|| {
+        let spawn_and_wait = || {
+            let (sender, result) = mpsc::channel();
+            rayon::spawn(move || sender.send(A.run(|| 7)).unwrap());
+            result.recv().unwrap()
+        };
+        assert_eq!(A.run(|| TWO.run(spawn_and_wait)), 7);
+    });
+}
+
+/// Fills every pool, then has each body call the next pool.
+fn ring(pools: &[&'static Pool], size: usize, call: fn(&'static Pool, usize) -> usize) {
+    let callers = pools.len() * size;
+    for _ in 0..50 {
+        let full = Barrier::new(callers);
+        let results = on_threads(callers, |index| {
+            pools[index % pools.len()].run(|| {
+                full.wait();
+                call(pools[(index + 1) % pools.len()], index)
+            })
+        });
+        assert_eq!(results, Vec::from_iter(0..callers));
+    }
+}
+
+#[test]
+fn full_pools_that_call_each_other_at_once_finish() {
+    #[sized_pool(threads = 4)]
+    static OTHER_FOUR: Pool;
+    isolated(|| {
+        let call = |pool: &'static Pool, index| pool.run(|| index);
+        ring(&[&A, &B], 1, call);
+        ring(&[&A, &B, &C], 1, call);
+        ring(&[&FOUR, &OTHER_FOUR], 4, call);
+    });
+}
+
+#[test]
+fn a_cycle_under_an_async_call_finishes() {
+    isolated(|| assert_eq!(block_on(A.run_async(|| B.run(|| A.run(|| 7)))), 7));
+}
+
+#[test]
+fn a_body_can_block_on_an_async_call_to_its_own_pool() {
+    isolated(|| assert_eq!(A.run(|| block_on(A.run_async(current_pool))), "A"));
+}
+
+#[test]
+fn a_cycle_that_an_async_call_closes_finishes() {
+    isolated(|| assert_eq!(A.run(|| B.run(|| block_on(A.run_async(|| 7)))), 7));
+}
+
+#[test]
+fn a_cycle_that_an_async_call_opens_finishes() {
+    isolated(|| assert_eq!(A.run(|| block_on(B.run_async(|| A.run(|| 7)))), 7));
+}
+
+#[test]
+fn full_pools_that_block_on_each_others_async_calls_finish() {
+    isolated(|| {
+        ring(&[&A, &B], 1, |pool, index| {
+            block_on(pool.run_async(move || index))
+        })
+    });
+}
+
+#[test]
+fn a_call_back_into_a_pool_with_room_runs_on_that_pool() {
+    isolated(|| {
+        for _ in 0..200 {
+            assert_eq!(TWO.run(|| A.run(|| TWO.run(current_pool))), "TWO");
+        }
+    });
+}
+
+#[test]
+fn a_call_to_a_busy_pool_waits_when_there_is_no_cycle() {
+    isolated(|| {
+        let release = occupy(&B);
+        let call = thread::spawn(|| A.run(|| B.run(current_pool)));
+        wait_for_queue("B", 1);
+        tempt();
+        release();
+        assert_eq!(call.join().unwrap(), "B");
+    });
+}
+
+#[test]
+fn a_call_back_into_a_full_pool_waits_for_a_body_outside_the_cycle() {
+    isolated(|| {
+        let release = occupy(&TWO);
+        let call = thread::spawn(|| TWO.run(|| A.run(|| TWO.run(current_pool))));
+        wait_until("the call back", || {
+            let pool = report_of("TWO");
+            (pool.in_progress, pool.queued) == (2, 1) || call.is_finished()
+        });
+        tempt();
+        release();
+        assert_eq!(call.join().unwrap(), "TWO");
+    });
+}
+
+/// The place that the call back waits for goes to an earlier call, which joins the cycle.
+#[test]
+fn a_cycle_that_closes_after_a_call_began_to_wait_finishes() {
+    isolated(|| {
+        let release = occupy(&TWO);
+        let [inside, go] = [(); 2].map(|()| Barrier::new(2));
+        let back = || {
+            inside.wait();
+            go.wait();
+            TWO.run(|| 7)
+        };
+        thread::scope(|scope| {
+            let first = scope.spawn(|| TWO.run(|| A.run(back)));
+            inside.wait();
+            let earlier = scope.spawn(|| TWO.run(|| A.run(|| 8)));
+            wait_for_queue("TWO", 1);
+            go.wait();
+            wait_until("the call back", || {
+                report_of("TWO").queued == 2 || first.is_finished()
+            });
+            release();
+            assert_eq!([first, earlier].map(|call| call.join().unwrap()), [7, 8]);
+        });
+    });
+}
