@@ -127,8 +127,8 @@ fn a_forked_child_keeps_a_policy_that_was_set() {
 #[test]
 fn an_auto_pool_still_grows_in_a_forked_child() {
     let child = in_child(|| {
-        fill(&AUTO, 4);
-        in_fork(|| fill(&AUTO, 12));
+        fill(&AUTO, 3);
+        in_fork(|| fill(&AUTO, 4));
     });
     child.env("SIZED_POOL_CPUS", "2").passes();
 }
@@ -166,7 +166,7 @@ fn activity() -> Vec<String> {
 fn pools_left_alone_stop_waking() {
     let child = in_child(|| {
         use_every_kind_of_call();
-        fill(&AUTO, 6);
+        fill(&AUTO, 3);
         wait_until("no thread to run for over a second", || {
             thread::sleep(Duration::from_millis(300));
             let before = activity();

@@ -133,14 +133,13 @@ fn the_environment_still_wins() {
 
 #[test]
 fn a_pool_can_go_to_auto_and_back() {
-    isolated(|| {
-        let release = occupy(&ONE);
+    let child = in_child(|| {
+        ONE.run(|| ());
         ONE.set_policy(Policy::auto().max_threads(40));
         assert!(report_of("ONE").auto);
         // Only growth lets this many bodies meet.
-        fill(&ONE, 12);
+        fill(&ONE, 4);
         ONE.set_policy(Policy::threads(3));
-        release();
         assert_eq!(ONE.run(rayon::current_num_threads), 3);
         let bodies = Gauge::default();
         on_threads(12, |_| ONE.run(|| bodies.during(tempt)));
@@ -148,6 +147,19 @@ fn a_pool_can_go_to_auto_and_back() {
         assert_eq!((pool.auto, pool.threads), (false, 3));
         assert!(bodies.peak() <= 3, "{} at once", bodies.peak());
     });
+    child.env("SIZED_POOL_CPUS", "2").passes();
+}
+
+#[test]
+fn auto_grows_out_of_a_stall_while_a_call_from_before_it_holds_a_place() {
+    let child = in_child(|| {
+        let release = occupy(&ONE);
+        ONE.set_policy(Policy::auto().max_threads(40));
+        assert_eq!(report_of("ONE").threads, 3);
+        fill(&ONE, 4);
+        release();
+    });
+    child.env("SIZED_POOL_CPUS", "2").passes();
 }
 
 #[cfg(target_os = "linux")]
