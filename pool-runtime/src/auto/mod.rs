@@ -1,14 +1,10 @@
 //! `auto`: feeds the controller from the clocks, and carries out what it decides.
 
 mod controller;
-#[cfg(test)]
-mod simulation;
-mod window;
 
 use std::time::{Duration, Instant};
 
-use self::controller::{Bounds, Controller};
-use self::window::Sample;
+use self::controller::{Bounds, Controller, Sample};
 use crate::engine::{Engine, Reason};
 use crate::measure::ledger::Spent;
 use crate::measure::{self, watch::Tick};

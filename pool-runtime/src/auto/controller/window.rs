@@ -2,21 +2,21 @@
 
 /// What a pool did in one tick. Times are in seconds.
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Sample {
-    pub(super) seconds: f64,
+pub(crate) struct Sample {
+    pub(crate) seconds: f64,
     /// Throughout, more threads would have found work.
-    pub(super) backlog: bool,
+    pub(crate) backlog: bool,
     /// The work is parallel items: they cannot be counted, and a lower size does not hold them back.
-    pub(super) forks: bool,
+    pub(crate) forks: bool,
     /// The threads at work.
-    pub(super) threads: usize,
-    pub(super) calls: f64,
-    pub(super) wakeups: f64,
-    pub(super) cpu: f64,
-    pub(super) run_queue: Option<f64>,
+    pub(crate) threads: usize,
+    pub(crate) calls: f64,
+    pub(crate) wakeups: f64,
+    pub(crate) cpu: f64,
+    pub(crate) run_queue: Option<f64>,
     /// What the whole process left of its CPU budget.
-    pub(super) unspent: f64,
-    pub(super) machine_idle: f64,
+    pub(crate) unspent: f64,
+    pub(crate) machine_idle: f64,
 }
 
 /// A sum of samples with a backlog.
@@ -39,7 +39,7 @@ impl From<&Sample> for Window {
     fn from(sample: &Sample) -> Self {
         Self {
             seconds: sample.seconds,
-            thread_seconds: sample.seconds * sample.threads as f64,
+            thread_seconds: sample.seconds * sample.threads.max(1) as f64,
             calls: sample.calls,
             wakeups: sample.wakeups,
             cpu: sample.cpu,

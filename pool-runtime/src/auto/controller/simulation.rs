@@ -1,7 +1,6 @@
 //! The controller against a seeded model of a machine, a workload and a service.
 
-use super::controller::{Bounds, Controller};
-use super::window::Sample;
+use super::{Bounds, Controller, Sample};
 
 #[derive(Clone, Copy, Debug)]
 struct Work {

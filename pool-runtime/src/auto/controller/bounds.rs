@@ -1,0 +1,50 @@
+//! The sizes that a pool may have, and the one that its work asks for.
+
+use super::NUDGE;
+use super::window::Window;
+use crate::sizing::plan::Plan;
+
+/// Tasks are uneven, so the formula's own size leaves the CPUs idle now and then.
+const HEADROOM: f64 = 1.55;
+
+pub(crate) struct Bounds {
+    pub(super) cpus: f64,
+    pub(super) utilization: f64,
+    pub(super) min: usize,
+    /// The size for work that does not block.
+    pub(super) start: usize,
+    pub(super) max: usize,
+}
+
+impl Bounds {
+    pub(crate) fn of(plan: &Plan) -> Self {
+        let (policy, max) = (plan.policy, plan.ceiling);
+        Self {
+            cpus: plan.cpus.count,
+            utilization: policy.utilization,
+            min: policy.clamp(1).min(max),
+            start: plan.threads,
+            max,
+        }
+    }
+
+    /// The size at which work like this fills its share of the CPUs.
+    pub(super) fn target(&self, work: &Window) -> f64 {
+        let waits = work.blocked() / work.cpus();
+        let size = if self.utilization < 1.0 {
+            let share = self.cpus * self.utilization;
+            if work.cpus() > share * NUDGE {
+                share * (1.0 + waits)
+            } else {
+                share * work.threads() / work.cpus()
+            }
+        } else {
+            (self.cpus * (1.0 + HEADROOM * waits) + 1.0).min(2.0 * self.cpus * (1.0 + waits))
+        };
+        size.round().clamp(self.start as f64, self.max as f64)
+    }
+
+    pub(super) fn has_spare(&self, work: &Window) -> bool {
+        work.spare() > self.cpus * if work.is_blind { 0.05 } else { 0.03 }
+    }
+}
