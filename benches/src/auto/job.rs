@@ -116,15 +116,11 @@ impl Job {
         let ends = progress.ends.lock().unwrap();
         let time = ends[ends.len() - 1];
         let rate = ends.len() as f64 / time;
-        let rate_between = |percents: [usize; 2]| {
-            let [from, to] = percents.map(|percent| ends.len() * percent / 100);
-            (to - from) as f64 / (ends[to] - ends[from])
-        };
-        let reached = |since| time_to_reach(0.9 * rate_between([60, 90]), &ends, since);
+        let reached = |since| time_to_90_percent(&ends, since);
         figures.extend([
             (RATE.measure, rate),
             // A short job's start and tail would count for too much.
-            (Trial::SCORE, rate_between([15, 90])),
+            (Trial::SCORE, rate_between(&ends, [15, 90])),
             (LIMIT.measure, 100.0 * rate / limit),
             (CPU_USE.measure, 100.0 * cpu / time / cpus),
             (RAMP.measure, reached(0.0)),
@@ -195,10 +191,16 @@ impl Progress {
     }
 }
 
-/// How long after `since` the first 100 ms at `rate` begin. NaN if they never do.
-fn time_to_reach(rate: f64, ends: &[f64], since: f64) -> f64 {
+fn rate_between(ends: &[f64], percents: [usize; 2]) -> f64 {
+    let [from, to] = percents.map(|percent| ends.len() * percent / 100);
+    (to - from) as f64 / (ends[to] - ends[from])
+}
+
+/// How long after `since` the first 100 ms at 90% of the final rate begin. NaN if they never do.
+fn time_to_90_percent(ends: &[f64], since: f64) -> f64 {
     const SPAN: f64 = 0.1;
     let later = &ends[ends.partition_point(|&end| end < since)..];
+    let rate = 0.9 * rate_between(later, [60, 90]);
     let mut runs = later.windows((rate * SPAN) as usize + 1);
     let first = runs.find(|run| run[run.len() - 1] - run[0] <= SPAN);
     first.map_or(f64::NAN, |run| run[0] - since)

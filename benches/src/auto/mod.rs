@@ -6,10 +6,11 @@
 //! at least once. `best fixed` is a rayon pool, called in the same way, at the size that won a sweep
 //! of short jobs. `spawn_blocking` gets the same tasks as async calls, with its default 512 threads.
 //!
-//! Final throughput is the rate from 60% to 90% of the job. The time to 90% of it is the start of
-//! the first 100 ms at that rate. Threads and memory (anonymous resident pages) are sampled every
-//! 25 ms, and count from just before the first call, when the callers already exist. One round is
-//! the default, so use `--rounds` for a close result.
+//! Final throughput is the rate from 60% to 90% of the job, or of its second phase. The time to 90%
+//! of it is the start of the first 100 ms at that rate. Threads and memory (anonymous resident
+//! pages) are sampled every 25 ms, and count from just before the first call, when the callers
+//! already exist. One round is the default, so use `--rounds` for a close result. The machine must
+//! be otherwise idle: an `auto` pool does not grow while other processes fill the CPUs.
 
 mod job;
 mod task;
