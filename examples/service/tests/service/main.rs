@@ -1,0 +1,128 @@
+//! The service from outside: over HTTP, through its variables and by signals.
+
+mod server;
+
+use std::sync::{Arc, Weak};
+use std::{io, process::Stdio, thread};
+
+use argon2::{Argon2, PasswordHash, PasswordVerifier};
+use serde_json::{Value, json};
+use server::{Process, Server};
+
+/// More than the 8 connections, and fewer than the 20 orders in a listing.
+const WRITERS: usize = 12;
+const ORDER: &str = r#"{"customer": 500, "cents": 1999}"#;
+
+fn assert_every_order_was_stored(server: &Server) {
+    let stored: Value = serde_json::from_str(&server.get("/orders?customer=500")).unwrap();
+    let order: Value = serde_json::from_str(ORDER).unwrap();
+    assert_eq!(stored, json!(vec![order; WRITERS]));
+}
+
+/// Returns the number of hashes made before `wanted` was dropped, as a panic also does.
+fn hash_while(server: &Server, wanted: &Weak<()>) -> usize {
+    let mut hashes = 0;
+    while wanted.strong_count() > 0 {
+        server.post("/password", "sesame");
+        hashes += 1;
+    }
+    hashes
+}
+
+#[test]
+fn health_answers_while_both_pools_are_full_and_the_metrics_count_every_call() {
+    // The formula gives `db` 12 threads here, and its `max` cuts that to 8.
+    let server = &Server::start(&[
+        ("SIZED_POOL_CPUS", "3"),
+        ("SIZED_POOL_PASSWORDS_UTILIZATION", "30%"),
+    ]);
+    let hashes: usize = thread::scope(|scope| {
+        let lock = server.lock_database();
+        for _ in 0..WRITERS {
+            scope.spawn(|| server.post("/orders", ORDER));
+        }
+        server.await_metric("db", "call_active", |calls| calls == 8.0);
+        server.await_metric("db", "call_queued", |calls| calls == 4.0);
+
+        let load = Arc::new(());
+        let hashers = [(); 6].map(|()| {
+            let wanted = Arc::downgrade(&load);
+            scope.spawn(move || hash_while(server, &wanted))
+        });
+        server.await_metric("passwords", "call_active", |calls| calls == 2.0);
+        server.await_metric("passwords", "call_queued", |calls| calls > 0.0);
+
+        assert_eq!(server.get("/health"), "ok\n");
+        assert_eq!(server.metric("db", "call_queued"), Some(4.0));
+
+        drop((lock, load));
+        hashers.map(|hasher| hasher.join().unwrap()).iter().sum()
+    });
+    assert_every_order_was_stored(server);
+
+    // Creating the tables and listing the orders are calls too.
+    for (pool, threads, calls) in [("db", 8.0, WRITERS + 2), ("passwords", 2.0, hashes)] {
+        server.await_metric(pool, "calls", |counted| counted == calls as f64);
+        server.await_metric(pool, "call_active", |calls| calls == 0.0);
+        assert_eq!(server.metric(pool, "call_queued"), Some(0.0));
+        assert_eq!(server.metric(pool, "thread_count"), Some(threads));
+        for total in ["queue_time", "run_time", "cpu_time"] {
+            server.await_metric(pool, total, |seconds| seconds > 0.0);
+        }
+    }
+}
+
+#[test]
+fn threads_beyond_the_connections_wait_for_one() {
+    let server = Server::start(&[("SIZED_POOL_DB_THREADS", "32"), ("SIZED_POOL_DB_MAX", "32")]);
+    thread::scope(|scope| {
+        let _lock = server.lock_database();
+        for _ in 0..WRITERS {
+            scope.spawn(|| server.post("/orders", ORDER));
+        }
+        server.await_metric("db", "call_active", |calls| calls == WRITERS as f64);
+    });
+    assert_every_order_was_stored(&server);
+}
+
+#[test]
+fn a_new_database_lists_its_largest_orders_first() {
+    let orders: Vec<Value> = serde_json::from_str(&Server::start(&[]).get("/orders")).unwrap();
+    assert_eq!(orders.len(), 20);
+    assert!(orders.is_sorted_by_key(|order| -order["cents"].as_i64().unwrap()));
+}
+
+#[test]
+fn a_hash_verifies_only_its_password() {
+    let hash = PasswordHash::new(&Server::start(&[]).post("/password", "sesame")).unwrap();
+    assert!(Argon2::default().verify_password(b"sesame", &hash).is_ok());
+    assert!(Argon2::default().verify_password(b"barley", &hash).is_err());
+}
+
+#[test]
+fn a_misspelt_variable_stops_the_start_and_gets_the_right_name() {
+    let mut command = server::command(&[("SIZED_POOL_DB_THREDS", "4")]);
+    let mut process = Process(command.stderr(Stdio::piped()).spawn().unwrap());
+    assert_eq!(process.wait().code(), Some(1));
+    let stderr = io::read_to_string(process.0.stderr.take().unwrap()).unwrap();
+    assert!(stderr.contains("SIZED_POOL_DB_THREADS"), "{stderr}");
+}
+
+#[cfg(unix)]
+#[test]
+fn a_signal_lets_the_request_in_progress_finish_and_exits_with_success() {
+    use nix::sys::signal::{Signal, kill};
+    use nix::unistd::Pid;
+
+    for signal in [Signal::SIGTERM, Signal::SIGINT] {
+        let mut server = Server::start(&[]);
+        thread::scope(|scope| {
+            let _lock = server.lock_database();
+            scope.spawn(|| server.post("/orders", ORDER));
+            server.await_metric("db", "calls", |calls| calls == 1.0);
+            server.await_metric("db", "call_active", |calls| calls == 1.0);
+            kill(Pid::from_raw(server.process.0.id() as i32), signal).unwrap();
+        });
+        assert!(server.process.wait().success(), "{signal}");
+    }
+}
