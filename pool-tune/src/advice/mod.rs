@@ -1,0 +1,161 @@
+//! What the runs mean: the size to use, here and on other machines.
+
+#[cfg(test)]
+mod tests;
+
+use pool_runtime::Policy;
+use serde::Serialize;
+
+use crate::args::THREAD_LIMIT;
+use crate::measure::Settings;
+use crate::search::{self, Curve, Point, Size, TOLERANCE};
+use crate::target::DEFAULT_MAX;
+use crate::tune::Tuning;
+
+/// With this share of the CPUs in use, they are what limits throughput.
+const FULL: f64 = 0.75;
+
+/// What sets the answer.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Verdict {
+    /// Throughput stops rising where the CPUs fill.
+    CpuFull,
+    /// Throughput stops rising with CPU to spare.
+    Saturated,
+    StillRising,
+    /// `--utilization` rules out a faster size.
+    Capped,
+    /// No size meets `--utilization`.
+    OverCap,
+    Flat,
+    Noisy,
+    OneSize,
+}
+
+pub struct Advice {
+    pub curve: Curve,
+    pub verdict: Verdict,
+    pub answer: Point,
+    pub settings: Settings,
+    pub attribute: Option<String>,
+    /// The answer's throughput as a multiple of today's.
+    pub speedup: Option<f64>,
+    pub blocking: Option<f64>,
+    pub formula: Option<usize>,
+}
+
+impl Advice {
+    /// `None` until a size has been measured.
+    pub fn new(tuning: &Tuning) -> Option<Self> {
+        let (target, curve) = (&tuning.target, tuning.curve()?);
+        let blocking = match &target.pool {
+            Some(pool) => pool.measured_blocking,
+            None => blocking_from_cpu_use(&curve, target.cpus),
+        };
+        let formula = blocking.map(|blocking| target.formula(blocking, tuning.utilization));
+        let verdict = verdict(&curve, formula, target.cpus);
+        let is_today = |point: &&Point| target.today == Some(Size::Threads(point.threads));
+        let today = curve
+            .points
+            .iter()
+            .find(is_today)
+            .filter(|point| curve.allows(point));
+        // Noise is no reason to change anything.
+        let answer = *today
+            .filter(|_| verdict == Verdict::Noisy)
+            .unwrap_or(curve.answer());
+        let baseline = target
+            .today
+            .and_then(|size| search::throughput(&tuning.runs, size));
+        let baseline = baseline.or(tuning.discovery.map(|run| run.throughput));
+        Some(Self {
+            verdict,
+            answer,
+            settings: target.settings(Size::Threads(answer.threads)),
+            attribute: attribute(tuning, verdict, answer.threads),
+            speedup: baseline.map(|baseline| answer.throughput / baseline),
+            blocking,
+            formula,
+            curve,
+        })
+    }
+}
+
+fn verdict(curve: &Curve, formula: Option<usize>, cpus: f64) -> Verdict {
+    let (best, answer) = (curve.best(), curve.answer());
+    let is_close = |point: &Point| point.throughput >= (1.0 - TOLERANCE) * best.throughput;
+    // The fastest and slowest of many sizes lie further apart by chance than any given two.
+    let is_within_noise =
+        |point: &Point| (best.throughput / point.throughput).ln() < 2.0 * curve.margin(point, best);
+    let is_last = answer.threads == curve.largest().threads;
+    let fills_cpus = |point: &Point| point.cpu_utilization + point.load_cpu_utilization >= FULL;
+    // Serial phases lower the CPU use of a whole run, though the pool fills the CPUs in its own.
+    let meets_formula = formula.is_some_and(|size| answer.threads as f64 >= FULL * size as f64)
+        && answer.cpu_utilization * cpus >= FULL;
+
+    if !curve.allows(answer) {
+        Verdict::OverCap
+    } else if curve.is_capped() {
+        Verdict::Capped
+    } else if curve.points.len() == 1 {
+        Verdict::OneSize
+    } else if curve.points.iter().all(is_close) {
+        Verdict::Flat
+    } else if curve
+        .points
+        .iter()
+        .all(|point| is_close(point) || is_within_noise(point))
+    {
+        Verdict::Noisy
+    } else if is_last {
+        Verdict::StillRising
+    } else if fills_cpus(answer) || fills_cpus(best) || meets_formula {
+        Verdict::CpuFull
+    } else {
+        Verdict::Saturated
+    }
+}
+
+/// Threads that each have a CPU to themselves block for the time that they do not use it.
+fn blocking_from_cpu_use(curve: &Curve, cpus: f64) -> Option<f64> {
+    let point = Some(curve.smallest()).filter(|point| point.threads as f64 <= cpus.ceil())?;
+    Some((1.0 - point.cpu_utilization * cpus / point.threads as f64).max(0.0))
+}
+
+/// The attribute that gives `threads` here, and follows the same limit elsewhere.
+fn attribute(tuning: &Tuning, verdict: Verdict, threads: usize) -> Option<String> {
+    let (cpus, pool) = (tuning.target.cpus, tuning.target.pool.as_ref()?);
+    let utilization = tuning.utilization.unwrap_or(1.0);
+    let size = |blocking| {
+        let policy = Policy::blocking(blocking).utilization(utilization);
+        policy.max_threads(THREAD_LIMIT).threads_for(cpus)
+    };
+    let follows_cpus = match verdict {
+        Verdict::Flat | Verdict::Noisy | Verdict::OneSize | Verdict::OverCap => return None,
+        Verdict::Saturated => false,
+        Verdict::StillRising => pool.max != Some(threads),
+        Verdict::CpuFull | Verdict::Capped => true,
+    };
+
+    let exact = (1.0 - cpus * utilization / threads as f64).max(0.0);
+    // Under a `max`, the larger share also reaches that size on a machine with fewer CPUs.
+    let measured = pool.measured_blocking.filter(|_| !follows_cpus);
+    let share = exact.max(measured.unwrap_or(0.0).min(0.999));
+    let blocking = roundings(share).find(|&blocking| size(blocking) >= threads)?;
+    let needs_max =
+        !follows_cpus || size(blocking) > threads || threads > pool.max.unwrap_or(DEFAULT_MAX);
+    let max = if needs_max { Some(threads) } else { pool.max };
+
+    let mut keys = vec![format!("blocking = {blocking:?}")];
+    keys.extend((utilization < 1.0).then(|| format!("utilization = {utilization}")));
+    keys.extend(pool.min.map(|min| format!("min = {}", min.min(threads))));
+    keys.extend(max.map(|max| format!("max = {max}")));
+    Some(format!("#[sized_pool({})]", keys.join(", ")))
+}
+
+/// The share rounded down to two decimals, then three, and so on.
+fn roundings(share: f64) -> impl Iterator<Item = f64> {
+    let scales = (2..10).map(|digits| f64::from(10_u32.pow(digits)));
+    scales.map(move |scale| (share * scale + 1e-9).floor() / scale)
+}

@@ -1,0 +1,228 @@
+//! The results as a table, a chart and a few sentences.
+
+use bytesize::ByteSize;
+use comfy_table::{CellAlignment, Table, presets};
+use textplots::{Chart, LabelBuilder, LabelFormat, Plot, Shape};
+
+use crate::advice::{Advice, Verdict};
+use crate::args::THREAD_LIMIT;
+use crate::search::{Point, Size, TOLERANCE};
+use crate::target::{Unit, assignments};
+use crate::text::{self, percent, threads};
+use crate::tune::Tuning;
+
+pub fn render(tunings: &[Tuning]) -> String {
+    let sections = tunings.iter().map(|tuning| match Advice::new(tuning) {
+        Some(advice) => {
+            let parts = [heading(tuning, &advice), table(tuning, &advice)].into_iter();
+            let parts = parts
+                .chain(chart(tuning, &advice))
+                .chain([conclusion(tuning, &advice)]);
+            parts.collect::<Vec<_>>().join("\n\n") + "\n"
+        }
+        None => format!("{}: no size was measured\n", tuning.target.title()),
+    });
+    sections.collect::<Vec<_>>().join("\n")
+}
+
+fn heading(tuning: &Tuning, advice: &Advice) -> String {
+    let (title, cpus) = (tuning.target.title(), tuning.target.cpus);
+    let mut heading = format!(
+        "{title} on {cpus} CPU{}",
+        if cpus == 1.0 { "" } else { "s" }
+    );
+    if let Some((blocking, formula)) = advice.blocking.zip(advice.formula) {
+        heading += &format!(
+            ": blocking {blocking:.3}, for which the formula gives {}",
+            threads(formula)
+        );
+    }
+    if !tuning.held.is_empty() {
+        heading += &format!("\nMeasured with {}", assignments(&tuning.held));
+    }
+    heading
+}
+
+fn table(tuning: &Tuning, advice: &Advice) -> String {
+    let is_timed = tuning.unit == Unit::Runs;
+    let measure = if is_timed {
+        "time"
+    } else {
+        tuning.unit.label()
+    };
+    let mut table = Table::new();
+    table.load_preset(presets::NOTHING);
+    table.set_header([
+        "threads", "runs", measure, "spread", "of best", "CPU", "switches", "memory", "",
+    ]);
+    let or_dash = |cell: Option<String>| cell.unwrap_or("-".to_owned());
+    for point in &advice.curve.points {
+        let spread = (point.throughput_max - point.throughput_min) / 2.0 / point.throughput;
+        table.add_row([
+            point.threads.to_string(),
+            point.runs.to_string(),
+            if is_timed {
+                text::seconds(point.throughput.recip())
+            } else {
+                text::number(point.throughput)
+            },
+            or_dash((point.runs > 1).then(|| format!("±{:.1}%", spread * 100.0))),
+            percent(point.throughput / advice.curve.best().throughput),
+            percent(point.cpu_utilization),
+            or_dash(point.context_switches.map(|count| count.to_string())),
+            or_dash(
+                point
+                    .peak_memory_bytes
+                    .map(|bytes| ByteSize(bytes).to_string()),
+            ),
+            marks(tuning, advice, point),
+        ]);
+    }
+    for column in table.column_iter_mut().take(8) {
+        column.set_cell_alignment(CellAlignment::Right);
+    }
+    table.trim_fmt()
+}
+
+fn marks(tuning: &Tuning, advice: &Advice, point: &Point) -> String {
+    let marks = [
+        ("answer", Some(advice.answer.threads)),
+        ("today", tuning.target.today.and_then(Size::threads)),
+        ("formula", advice.formula),
+    ];
+    let here = marks
+        .into_iter()
+        .filter(|&(_, size)| size == Some(point.threads));
+    here.map(|(mark, _)| mark).collect::<Vec<_>>().join(", ")
+}
+
+fn chart(tuning: &Tuning, advice: &Advice) -> Option<String> {
+    let place = |point: &Point| ((point.threads as f32).log2(), point.throughput as f32);
+    let line: Vec<_> = advice.curve.points.iter().map(place).collect();
+    let [(left, _), .., (right, _)] = line[..] else {
+        return None;
+    };
+    let top = line.iter().map(|&(_, rate)| rate).fold(0.0, f32::max);
+    let (shape, unit) = (Shape::Lines(&line), tuning.unit.label());
+    let mut chart = Chart::new_with_y_range(120, 32, left, right, 0.0, top);
+    let chart = chart
+        .lineplot(&shape)
+        .x_label_format(LabelFormat::Custom(Box::new(|x| {
+            threads(x.exp2().round() as usize)
+        })))
+        .y_label_format(LabelFormat::Custom(Box::new(move |y| {
+            format!("{} {unit}", text::number(y.into()))
+        })));
+    chart.x_axis();
+    chart.figures();
+    let drawn = chart.to_string();
+    Some(
+        drawn
+            .lines()
+            .map(|row| format!(" {row}"))
+            .collect::<Vec<_>>()
+            .join("\n"),
+    )
+}
+
+fn conclusion(tuning: &Tuning, advice: &Advice) -> String {
+    let mut lines = Vec::new();
+    if !tuning.is_complete {
+        lines.push("Stopped early: these are the results so far.".to_owned());
+    }
+    lines.push(reason(tuning, advice));
+    if let Some(max) = tuning
+        .target
+        .bounds()
+        .1
+        .filter(|&max| advice.curve.largest().threads > max)
+    {
+        lines.push(format!(
+            "As asked, the runs went past the pool's max of {max}."
+        ));
+    }
+    lines.push(String::new());
+    lines.push(format!("  Set here:     {}", assignments(&advice.settings)));
+    lines.extend(
+        advice
+            .attribute
+            .iter()
+            .map(|attribute| format!("  In the code:  {attribute}")),
+    );
+    lines.extend(gain(tuning, advice).map(|gain| format!("  Gain:         {gain}")));
+    lines.join("\n")
+}
+
+fn reason(tuning: &Tuning, advice: &Advice) -> String {
+    let (size, tolerance) = (threads(advice.answer.threads), percent(TOLERANCE));
+    let cap = percent(tuning.utilization.unwrap_or(1.0));
+    let knee = format!("Use {size}, the smallest size within {tolerance} of the best.");
+    match advice.verdict {
+        Verdict::CpuFull => format!("{knee}\nPast that the CPUs are full."),
+        Verdict::Saturated => format!(
+            "{knee}\nIt uses {} of the CPUs, so the limit is elsewhere: a saturated resource, or too few tasks.",
+            percent(advice.answer.cpu_utilization)
+        ),
+        Verdict::StillRising => {
+            let max = tuning.max;
+            let next = if advice.answer.threads != max {
+                "Try larger sizes.".to_owned()
+            } else if tuning.target.bounds().1 == Some(max) {
+                format!(
+                    "That is the pool's max; --max {} looks past it.",
+                    (4 * max).min(THREAD_LIMIT)
+                )
+            } else {
+                "That is the limit, which --max or SIZED_POOL_MAX sets.".to_owned()
+            };
+            format!("Throughput is still rising at {size}, the largest size tried.\n{next}")
+        }
+        Verdict::Capped => {
+            format!("Use {size}, the best size that keeps CPU use at or under {cap}.")
+        }
+        Verdict::OverCap => {
+            format!("No size keeps CPU use at or under {cap}. The smallest tried is {size}.")
+        }
+        Verdict::Flat => {
+            let mut reason = format!(
+                "Size makes no difference: every size tried is within {tolerance} of the best."
+            );
+            if tuning.target.pool.is_none() {
+                reason += &format!(
+                    "\nCheck that the program reads {}, in that letter case.",
+                    tuning.target.variable
+                );
+            }
+            reason
+        }
+        Verdict::Noisy => {
+            let noise = advice
+                .curve
+                .noise
+                .map(|noise| format!(": runs of one size vary by {:.1}%", noise * 100.0));
+            format!(
+                "Noise hides any difference that size makes{}.\nTry longer runs, more --runs or a quieter machine.",
+                noise.unwrap_or_default()
+            )
+        }
+        Verdict::OneSize => {
+            format!("Only one size was measured, {size}, so there is nothing to compare.")
+        }
+    }
+}
+
+fn gain(tuning: &Tuning, advice: &Advice) -> Option<String> {
+    let speedup = advice.speedup?;
+    let today = match tuning.target.today? {
+        Size::Threads(count) if count == advice.answer.threads => {
+            return Some("none: that is today's size".to_owned());
+        }
+        Size::Threads(count) => format!("today's {}", threads(count)),
+        Size::AsIs => "the size that the program picks today".to_owned(),
+    };
+    let is_clear = (speedup - 1.0).abs() > TOLERANCE && advice.verdict != Verdict::Noisy;
+    Some(match is_clear {
+        true => format!("{speedup:.2}× the throughput of {today}"),
+        false => format!("about the same throughput as {today}"),
+    })
+}
