@@ -104,9 +104,13 @@ fn chart(tuning: &Tuning, advice: &Advice) -> Option<String> {
     };
     let top = line.iter().map(|&(_, rate)| rate).fold(0.0, f32::max);
     let (shape, unit) = (Shape::Lines(&line), tuning.unit.label());
+    let (x, y) = place(&advice.answer);
+    let upright = [(x, 0.0), (x, y)];
+    let answer = Shape::Lines(&upright);
     let mut chart = Chart::new_with_y_range(120, 32, left, right, 0.0, top);
     let chart = chart
         .lineplot(&shape)
+        .lineplot(&answer)
         .x_label_format(LabelFormat::Custom(Box::new(|x| {
             threads(x.exp2().round() as usize)
         })))
@@ -160,7 +164,7 @@ fn reason(tuning: &Tuning, advice: &Advice) -> String {
     match advice.verdict {
         Verdict::CpuFull => format!("{knee}\nPast that the CPUs are full."),
         Verdict::Saturated => format!(
-            "{knee}\nIt uses {} of the CPUs, so the limit is elsewhere: a saturated resource, or too few tasks.",
+            "{knee}\nIt uses {} of the CPUs, so a saturated resource or too few tasks set the limit.",
             percent(advice.answer.cpu_utilization)
         ),
         Verdict::StillRising => {

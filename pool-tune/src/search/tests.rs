@@ -11,6 +11,8 @@ const KNEE: Shape = |size, knee| (size / knee).min(1.0);
 const SOFT_KNEE: Shape = |size, knee| size / (size.powi(3) + knee.powi(3)).cbrt();
 const PEAK: Shape = |size, knee| (size / knee).min((knee / size).sqrt());
 const ROUND_PEAK: Shape = |size, knee| 2.0 * size * knee / (size * size + knee * knee);
+/// A batch of four tasks for each thread at the knee, which runs in whole waves.
+const STAIRS: Shape = |size, knee| 4.0 / (4.0 * knee / size).ceil().max(4.0);
 const RISING: Shape = |size, _| size / MAX as f64;
 
 pub fn run(threads: usize, throughput: f64, cpu_utilization: f64) -> Run {
@@ -34,6 +36,8 @@ struct Case {
     noise: f64,
     /// The change in the machine's speed over a whole search.
     drift: f64,
+    /// The share of runs that something else on the machine slows by a third.
+    stalls: f64,
     seed: u64,
 }
 
@@ -53,27 +57,38 @@ impl Case {
             for threads in round.iter().filter_map(|size| size.threads()) {
                 let normal = (0..12).map(|_| random.f64()).sum::<f64>() - 6.0;
                 let speed = 1.0 + self.drift * runs.len() as f64 / MAX_RUNS as f64;
-                let rate = self.truth(threads) * speed * (1.0 + self.noise * normal);
+                let stall = if random.f64() < self.stalls {
+                    2.0 / 3.0
+                } else {
+                    1.0
+                };
+                let rate = self.truth(threads) * speed * stall * (1.0 + self.noise * normal);
                 runs.push(run(threads, rate, rate));
             }
         }
     }
 
-    fn answer(&self) -> usize {
+    fn outcome(&self) -> Outcome {
         let runs = self.runs();
-        assert!(runs.len() < 40, "{self:?}");
-        Curve::new(&runs, self.search.utilization)
-            .unwrap()
-            .answer()
-            .threads
-    }
-
-    fn lands_within_5_percent(&self) -> bool {
+        let curve = Curve::new(&runs, self.search.utilization).unwrap();
+        let answer = curve.answer().threads;
         let cap = self.search.utilization.unwrap_or(f64::INFINITY);
         let scan = (1..=MAX).map(|threads| self.truth(threads));
         let best = scan.filter(|&rate| rate <= cap).fold(0.0, f64::max);
-        self.truth(self.answer()) >= 0.95 * best
+        Outcome {
+            answer,
+            runs: runs.len() + 1,
+            shortfall: 1.0 - self.truth(answer) / best,
+        }
     }
+}
+
+struct Outcome {
+    answer: usize,
+    /// With the discovery run.
+    runs: usize,
+    /// How far the answer's true throughput is below the best of a full scan.
+    shortfall: f64,
 }
 
 /// Every knee, from a formula that is right, far too low and far too high.
@@ -97,6 +112,7 @@ fn cases(shape: Shape, noise: f64) -> Vec<Case> {
                     search,
                     noise,
                     drift: 0.0,
+                    stalls: 0.0,
                     seed,
                 });
             }
@@ -106,89 +122,88 @@ fn cases(shape: Shape, noise: f64) -> Vec<Case> {
 }
 
 fn every_shape(noise: f64) -> Vec<Case> {
-    let shapes = [FLAT, KNEE, SOFT_KNEE, PEAK, ROUND_PEAK, RISING];
+    let shapes = [FLAT, KNEE, SOFT_KNEE, STAIRS, PEAK, ROUND_PEAK, RISING];
     shapes
         .into_iter()
         .flat_map(|shape| cases(shape, noise))
         .collect()
 }
 
+/// At least `share` of the cases land within 5%, and none takes more than 40 runs.
 #[track_caller]
-fn assert_lands(cases: &[Case], share: f64) {
-    let misses: Vec<_> = cases
-        .iter()
-        .filter(|case| !case.lands_within_5_percent())
-        .collect();
-    let landed = 1.0 - misses.len() as f64 / cases.len() as f64;
-    assert!(
-        landed >= share,
-        "only {landed} landed; one miss is {:?}",
-        misses[0]
+fn assert_lands(label: &str, cases: &[Case], share: f64) {
+    let outcomes: Vec<_> = cases.iter().map(Case::outcome).collect();
+    let mean = |of: fn(&Outcome) -> f64| outcomes.iter().map(of).sum::<f64>() / cases.len() as f64;
+    let most = |of: fn(&Outcome) -> f64| outcomes.iter().map(of).fold(0.0, f64::max);
+    let landed = mean(|outcome| f64::from(outcome.shortfall <= 0.05));
+    let runs = |outcome: &Outcome| outcome.runs as f64;
+    let shortfall = |outcome: &Outcome| 100.0 * outcome.shortfall;
+    println!(
+        "{label}: {:.1}% of {} land; runs: mean {:.0}, most {}; below the best: mean {:.1}%, most {:.1}%",
+        100.0 * landed,
+        cases.len(),
+        mean(runs),
+        most(runs),
+        mean(shortfall),
+        most(shortfall)
     );
-}
-
-#[test]
-fn stats() {
-    for noise in [0.0, 0.01, 0.02, 0.03, 0.05] {
-        for (i, shape) in [FLAT, KNEE, SOFT_KNEE, PEAK, ROUND_PEAK, RISING, |n, k| {
-            n / (n + k)
-        }]
-        .into_iter()
-        .enumerate()
-        {
-            let c = cases(shape, noise);
-            let miss = c.iter().filter(|c| !c.lands_within_5_percent()).count();
-            let runs: usize = c.iter().map(|c| c.runs().len()).sum();
-            let big = c
-                .iter()
-                .filter(|c| {
-                    let b = (1..=MAX).map(|t| c.truth(t)).fold(0.0, f64::max);
-                    let i = (1..=MAX).find(|&t| c.truth(t) >= 0.97 * b).unwrap();
-                    c.answer() as f64 > 1.5 * i as f64
-                })
-                .count();
-            println!(
-                "noise {noise} shape {i} miss {miss}/{} runs {} big {big}",
-                c.len(),
-                runs / c.len()
-            );
-        }
-    }
+    assert!(landed >= share && most(runs) <= 40.0, "{label}");
 }
 
 #[test]
 fn always_lands_within_5_percent_on_a_quiet_machine() {
-    assert_lands(&every_shape(0.0), 1.0);
-    assert_lands(&every_shape(0.01), 1.0);
+    assert_lands("no noise", &every_shape(0.0), 1.0);
+    assert_lands("1% noise", &every_shape(0.01), 1.0);
 }
 
 #[test]
 fn nearly_always_lands_within_5_percent_on_a_noisy_machine() {
-    assert_lands(&every_shape(0.02), 0.99);
-    assert_lands(&every_shape(0.05), 0.9);
+    assert_lands("2% noise", &every_shape(0.02), 0.99);
+    assert_lands("5% noise", &every_shape(0.05), 0.9);
+}
+
+#[test]
+fn lands_as_well_for_a_small_knee_as_for_a_large_one() {
+    for knee in KNEES {
+        let mut cases = every_shape(0.02);
+        cases.retain(|case| case.knee == knee);
+        assert_lands(&format!("2% noise, knee {knee}"), &cases, 0.95);
+    }
 }
 
 #[test]
 fn a_machine_that_speeds_up_or_slows_down_does_not_mislead() {
     for drift in [-0.05, 0.05] {
-        let drifting: Vec<_> = every_shape(0.01)
-            .into_iter()
-            .map(|case| Case { drift, ..case })
-            .collect();
-        assert_lands(&drifting, 0.98);
+        let mut cases = every_shape(0.01);
+        cases.iter_mut().for_each(|case| case.drift = drift);
+        assert_lands(&format!("1% noise, drift {drift}"), &cases, 0.98);
     }
+}
+
+#[test]
+fn a_stalled_run_does_not_mislead() {
+    let mut cases = every_shape(0.01);
+    cases.iter_mut().for_each(|case| case.stalls = 0.05);
+    assert_lands("1% noise, 1 run in 20 stalls", &cases, 0.98);
 }
 
 #[test]
 fn the_answer_is_at_the_knee_and_not_far_along_the_plateau() {
     for case in cases(KNEE, 0.005) {
-        assert!(case.answer() as f64 <= case.knee as f64 * 1.15, "{case:?}");
+        assert!(
+            case.outcome().answer as f64 <= case.knee as f64 * 1.15,
+            "{case:?}"
+        );
     }
 }
 
 #[test]
 fn a_flat_curve_needs_one_thread() {
-    assert!(cases(FLAT, 0.005).iter().all(|case| case.answer() == 1));
+    assert!(
+        cases(FLAT, 0.005)
+            .iter()
+            .all(|case| case.outcome().answer == 1)
+    );
 }
 
 #[test]
@@ -212,8 +227,8 @@ fn no_run_leaves_the_bounds() {
 fn a_cpu_cap_gives_the_fastest_size_under_it() {
     for mut case in cases(KNEE, 0.0) {
         case.search.utilization = Some(0.7);
-        assert!(case.truth(case.answer()) <= 0.7, "{case:?}");
-        assert!(case.lands_within_5_percent(), "{case:?}");
+        assert!(case.truth(case.outcome().answer) <= 0.7, "{case:?}");
+        assert!(case.outcome().shortfall <= 0.05, "{case:?}");
     }
 }
 
