@@ -32,9 +32,7 @@ use tune::Tuning;
 fn main() -> ExitCode {
     let args = Args::parse();
     let mut tunings = Vec::new();
-    let tuned = args
-        .check_paths()
-        .and_then(|()| tune::tune(&args, &mut tunings));
+    let tuned = args.check().and_then(|()| tune::tune(&args, &mut tunings));
     let failure = tuned.as_ref().err();
     let signal = match failure.and_then(Halt::cause_of) {
         Some(Halt::Signal(number)) => Some(number),

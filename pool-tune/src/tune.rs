@@ -1,5 +1,6 @@
 //! The session: discovery, then the runs for each target.
 
+use std::io;
 use std::time::Instant;
 
 use anyhow::{Context, Result, bail};
@@ -153,7 +154,8 @@ impl Session<'_> {
         };
         let target = Target::variable(variable);
         let may_need_it = |error: &anyhow::Error| {
-            target.today == Some(Size::AsIs) && !error.is::<Halt>() && !error.is::<Hung>()
+            let is_unrelated = error.is::<Halt>() || error.is::<Hung>() || error.is::<io::Error>();
+            target.today == Some(Size::AsIs) && !is_unrelated
         };
         match observed {
             // If the missing variable was not the cause, the next run fails too and says why.

@@ -2,6 +2,7 @@
 
 mod value;
 
+use std::env;
 use std::ffi::OsString;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
@@ -88,8 +89,15 @@ pub struct Args {
 }
 
 impl Args {
-    /// Finds a bad path before the first run rather than after the last.
-    pub fn check_paths(&self) -> Result<()> {
+    /// Finds a stray word or a bad path before the first run rather than after the last.
+    pub fn check(&self) -> Result<()> {
+        // `--sizes 1 2 -- app` would otherwise run a program named `2`.
+        let from_dashes = env::args_os().skip_while(|word| word != "--").count();
+        ensure!(
+            from_dashes == 0 || from_dashes > self.command.len(),
+            "unexpected `{}` before --. Quote a value that has spaces, and put the whole command after --",
+            printable(&self.command[0].to_string_lossy())
+        );
         let shown = |path: &Path| printable(&path.to_string_lossy());
         if let Some(path) = &self.plot {
             check_plot(path)

@@ -1,6 +1,7 @@
 //! A running command, which never outlives its `Process`.
 
 use std::io::{self, Write};
+use std::path::Path;
 use std::process::{Command, Stdio};
 use std::sync::mpsc::{self, Receiver};
 use std::thread;
@@ -41,16 +42,8 @@ impl Process {
         command.stdout(Stdio::piped()).stderr(Stdio::piped());
         let started = Instant::now();
         let (tree, mut child) = Tree::spawn(&mut command).map_err(|error| {
-            let hint = match error.kind() {
-                io::ErrorKind::NotFound if program.contains([' ', '=']) => {
-                    "\nNo shell reads the command: give the program first, then each argument apart."
-                }
-                io::ErrorKind::NotFound if std::path::Path::new(&program).is_file() && !program.contains('/') => {
-                    "\nA program in this directory needs ./ before its name."
-                }
-                _ => "",
-            };
-            anyhow!("cannot start {name}: {error}{hint}")
+            let hint = hint(&error, &program);
+            io::Error::new(error.kind(), format!("cannot start {name}: {error}{hint}"))
         })?;
 
         let (out, err): (Box<dyn Write + Send>, Box<dyn Write + Send>) = match echo {
@@ -109,6 +102,21 @@ impl Process {
             return Ok(exit);
         }
         Err(self.fault(&format!("failed ({})", exit.status)))
+    }
+}
+
+/// The likely slip behind a program that was not found.
+fn hint(error: &io::Error, program: &str) -> &'static str {
+    if error.kind() != io::ErrorKind::NotFound {
+        ""
+    } else if program.contains('=') {
+        "\nNo shell reads the command: to set a variable, start it with env."
+    } else if program.contains(' ') {
+        "\nNo shell reads the command: give the program first, then each argument apart."
+    } else if Path::new(program).is_file() && !program.contains('/') {
+        "\nA program in this directory needs ./ before its name."
+    } else {
+        ""
     }
 }
 

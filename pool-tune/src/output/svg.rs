@@ -1,6 +1,7 @@
 //! The picture: for each target, throughput above CPU use, against threads.
 
 use anyhow::Result;
+use plotters::chart::MeshStyle;
 use plotters::coord::Shift;
 use plotters::coord::combinators::WithKeyPoints;
 use plotters::coord::types::{RangedCoordf64, RangedCoordi32};
@@ -9,7 +10,7 @@ use plotters::style::text_anchor::{HPos, Pos, VPos};
 
 use crate::advice::{Advice, Verdict};
 use crate::search::{Point, Size};
-use crate::text::{self, percent, threads};
+use crate::text::{percent, threads};
 use crate::tune::Tuning;
 
 const WIDTH: u32 = 800;
@@ -26,8 +27,8 @@ const INK: RGBColor = RGBColor(0x44, 0x44, 0x44);
 const GRID: RGBColor = RGBColor(0xe6, 0xe6, 0xe6);
 
 type Area<'a> = DrawingArea<SVGBackend<'a>, Shift>;
-type Panel<'a, 'b> =
-    ChartContext<'a, SVGBackend<'b>, Cartesian2d<WithKeyPoints<RangedCoordi32>, RangedCoordf64>>;
+type SizeAxis = WithKeyPoints<RangedCoordi32>;
+type Panel<'a, 'b> = ChartContext<'a, SVGBackend<'b>, Cartesian2d<SizeAxis, RangedCoordf64>>;
 
 /// `None` if nothing was measured.
 pub fn render(tunings: &[Tuning]) -> Result<Option<String>> {
@@ -111,27 +112,17 @@ impl<'a> Figure<'a> {
 
     fn draw_throughput(&self, area: &Area) -> Result<()> {
         let points = &self.advice.curve.points;
+        let fastest = points.iter().map(|point| point.throughput_max);
         // The space above the curve holds the marks' labels.
-        let top = 1.25
-            * points
-                .iter()
-                .map(|point| point.throughput_max)
-                .fold(0.0, f64::max);
+        let top = 1.25 * fastest.fold(0.0, f64::max);
         let mut panel = self.panel(area, top, 8)?;
-        mesh(
-            &mut panel,
-            &format!("throughput ({})", self.tuning.unit.label()),
-            6,
-            &|&rate| {
-                let rate = text::number(rate);
-                if rate.contains('.') {
-                    rate.trim_end_matches('0').trim_end_matches('.').to_owned()
-                } else {
-                    rate
-                }
-            },
-            false,
-        )?;
+        mesh(&mut panel)
+            .y_desc(format!("throughput ({})", self.tuning.unit.label()))
+            .y_labels(6)
+            // Narrowing turns 0.30000000000000004 into 0.3.
+            .y_label_formatter(&|&rate| (rate as f32).to_string())
+            .x_label_formatter(&|_| String::new())
+            .draw()?;
         for (row, (label, size, color)) in self.marks().into_iter().enumerate() {
             let x = place(size.clamp(self.span.0, self.span.1));
             let is_on_right = 2 * x > place(self.span.0) + place(self.span.1);
@@ -164,14 +155,16 @@ impl<'a> Figure<'a> {
     }
 
     fn draw_cpu(&self, area: &Area) -> Result<()> {
-        let used = self
-            .advice
-            .curve
-            .points
-            .iter()
-            .map(|point| point.cpu_utilization);
+        let points = &self.advice.curve.points;
+        let used = points.iter().map(|point| point.cpu_utilization);
         let mut panel = self.panel(area, 1.05 * used.fold(1.0, f64::max), 44)?;
-        mesh(&mut panel, "CPU use", 3, &|&share| percent(share), true)?;
+        mesh(&mut panel)
+            .y_desc("CPU use")
+            .y_labels(3)
+            .y_label_formatter(&|&share| percent(share))
+            .x_desc("threads")
+            .x_label_formatter(&|&x| format!("{:.0}", (f64::from(x) / OCTAVE).exp2()))
+            .draw()?;
         if let Some(cap) = self.tuning.utilization {
             let across = panel.x_range();
             let line = [(across.start, cap), (across.end, cap)];
@@ -215,11 +208,9 @@ impl<'a> Figure<'a> {
         value: fn(&Point) -> f64,
     ) -> Result<()> {
         let top = panel.y_range().end;
-        for (_, size, color) in self
-            .marks()
-            .into_iter()
-            .filter(|mark| mark.1 <= self.span.1)
-        {
+        let mut marks = self.marks();
+        marks.retain(|&(_, size, _)| size <= self.span.1);
+        for (_, size, color) in marks {
             let line = [(place(size), 0.0), (place(size), top)];
             if color == ANSWER {
                 panel.draw_series(LineSeries::new(line, color.stroke_width(2)))?;
@@ -227,42 +218,23 @@ impl<'a> Figure<'a> {
                 panel.draw_series(DashedLineSeries::new(line, 5, 4, color.into()))?;
             }
         }
-        let line = self
-            .advice
-            .curve
-            .points
-            .iter()
-            .map(|point| (place(point.threads), value(point)));
+        let points = self.advice.curve.points.iter();
+        let line = points.map(|point| (place(point.threads), value(point)));
         panel.draw_series(LineSeries::new(line, color.filled().stroke_width(2)).point_size(3))?;
         Ok(())
     }
 }
 
-fn mesh(
-    panel: &mut Panel,
-    title: &str,
-    labels: usize,
-    label: &dyn Fn(&f64) -> String,
-    names_sizes: bool,
-) -> Result<()> {
-    let size = |&x: &i32| match names_sizes {
-        true => format!("{:.0}", (f64::from(x) / OCTAVE).exp2()),
-        false => String::new(),
-    };
+fn mesh<'a, 'b, 'p>(
+    panel: &'p mut Panel<'a, 'b>,
+) -> MeshStyle<'a, 'p, SizeAxis, RangedCoordf64, SVGBackend<'b>> {
     let mut mesh = panel.configure_mesh();
     mesh.bold_line_style(GRID)
         .max_light_lines(0)
         .light_line_style(TRANSPARENT)
         .axis_style(INK)
         .label_style(font(INK));
-    mesh.y_desc(title)
-        .y_labels(labels)
-        .y_label_formatter(label)
-        .x_label_formatter(&size);
-    if names_sizes {
-        mesh.x_desc("threads");
-    }
-    Ok(mesh.draw()?)
+    mesh
 }
 
 /// The size axis is logarithmic.

@@ -222,9 +222,10 @@ fn gain(tuning: &Tuning, advice: &Advice) -> Option<String> {
             return Some("none: that is today's size".to_owned());
         }
         Size::Threads(count) => format!("today's {}", threads(count)),
-        Size::AsIs => "the size that the program picks today".to_owned(),
+        Size::AsIs => "the program's own choice".to_owned(),
     };
-    let is_clear = (speedup - 1.0).abs() > TOLERANCE && advice.verdict != Verdict::Noisy;
+    let doubt = TOLERANCE.max(2.0 * advice.curve.noise.unwrap_or(0.0));
+    let is_clear = speedup.ln().abs() > doubt;
     Some(match is_clear {
         true => format!("{speedup:.2}× the throughput of {today}"),
         false => format!("about the same throughput as {today}"),

@@ -14,6 +14,7 @@ fn a_bad_option_is_named_before_anything_runs() {
     for (options, cause) in [
         ("--sizes 1,x", "\"x\" is not a whole number"),
         ("--sizes 5000", "limit of 4096"),
+        ("--sizes 1 2 4", "unexpected `2` before --"),
         ("--runs 0", "above 0"),
         ("--max -1", "above 0"),
         ("--utilization 70", "0.7 or 70%"),
@@ -43,6 +44,9 @@ fn a_bad_option_is_named_before_anything_runs() {
 #[test]
 fn a_program_that_cannot_start_is_named() {
     let sandbox = Sandbox::new();
+    sandbox
+        .tune("--var N -- A=1 true")
+        .fails_with(&["pool-tune: cannot start", "with env"]);
     sandbox
         .tune("-- ./missing")
         .fails_with(&["cannot start the program `./missing`"]);
