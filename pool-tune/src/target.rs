@@ -49,7 +49,7 @@ impl Target {
         Self {
             variable: variable.to_owned(),
             pool: None,
-            cpus: num_cpus::get() as f64,
+            cpus: pool_runtime::report().cpus,
             today: Some(set.map_or(Size::AsIs, Size::Threads)),
         }
     }
