@@ -54,7 +54,7 @@ impl Advice {
             None => blocking_from_cpu_use(&curve, target.cpus),
         };
         let formula = blocking.map(|blocking| target.formula(blocking, tuning.utilization));
-        let verdict = verdict(&curve, formula, target.cpus);
+        let verdict = verdict(&curve, blocking, target.cpus);
         let is_today = |point: &&Point| target.today == Some(Size::Threads(point.threads));
         let today = curve
             .points
@@ -82,7 +82,7 @@ impl Advice {
     }
 }
 
-fn verdict(curve: &Curve, formula: Option<usize>, cpus: f64) -> Verdict {
+fn verdict(curve: &Curve, blocking: Option<f64>, cpus: f64) -> Verdict {
     let (best, answer) = (curve.best(), curve.answer());
     let is_close = |point: &Point| point.throughput >= (1.0 - TOLERANCE) * best.throughput;
     // The fastest and slowest of many sizes lie further apart by chance than any given two.
@@ -90,9 +90,9 @@ fn verdict(curve: &Curve, formula: Option<usize>, cpus: f64) -> Verdict {
         |point: &Point| (best.throughput / point.throughput).ln() < 2.0 * curve.margin(point, best);
     let is_last = answer.threads == curve.largest().threads;
     let fills_cpus = |point: &Point| point.cpu_utilization + point.load_cpu_utilization >= FULL;
-    // Serial phases lower the CPU use of a whole run, though the pool fills the CPUs in its own.
-    let meets_formula = formula.is_some_and(|size| answer.threads as f64 >= FULL * size as f64)
-        && answer.cpu_utilization * cpus >= FULL;
+    // Other phases lower the CPU use of a whole run, though the pool fills the CPUs in its own.
+    let meets_formula =
+        blocking.is_some_and(|blocking| answer.threads as f64 * (1.0 - blocking) >= FULL * cpus);
 
     if !curve.allows(answer) {
         Verdict::OverCap

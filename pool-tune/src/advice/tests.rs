@@ -61,9 +61,9 @@ fn a_knee_with_cpu_to_spare_gives_a_max() {
 }
 
 #[test]
-fn a_serial_phase_is_not_taken_for_a_saturated_resource() {
-    let mut tuning = tuning(&[(1, 80.0, 0.5), (2, 100.0, 0.62), (4, 100.0, 0.62)]);
-    tuning.target.pool.as_mut().unwrap().measured_blocking = Some(0.0);
+fn a_long_wait_outside_the_pool_is_not_taken_for_a_saturated_resource() {
+    let mut tuning = tuning(&[(1, 80.0, 0.2), (2, 100.0, 0.25), (4, 100.0, 0.25)]);
+    tuning.target.pool.as_mut().unwrap().measured_blocking = Some(0.001);
     let attribute = "#[sized_pool(blocking = 0.0)]".to_owned();
     assert_eq!(advise(&tuning), (Verdict::CpuFull, 2, attribute));
 }

@@ -16,6 +16,8 @@ use crate::tune::Tuning;
 const WIDTH: u32 = 800;
 const HEIGHT: u32 = 540;
 const CPU_HEIGHT: u32 = 170;
+/// About the width of a label's letter.
+const LETTER: i32 = 7;
 /// Steps of the size axis for each doubling.
 const OCTAVE: f64 = 1e4;
 
@@ -123,23 +125,8 @@ impl<'a> Figure<'a> {
             .y_label_formatter(&|&rate| (rate as f32).to_string())
             .x_label_formatter(&|_| String::new())
             .draw()?;
-        for (row, (label, size, color)) in self.marks().into_iter().enumerate() {
-            let x = place(size.clamp(self.span.0, self.span.1));
-            let is_on_right = 2 * x > place(self.span.0) + place(self.span.1);
-            let (side, gap) = if is_on_right {
-                (HPos::Right, -6)
-            } else {
-                (HPos::Left, 6)
-            };
-            let style = font(color).pos(Pos::new(side, VPos::Top));
-            let beyond = if size > self.span.1 { " →" } else { "" };
-            let label = Text::new(
-                format!("{label}: {size}{beyond}"),
-                (gap, 2 + 16 * row as i32),
-                style,
-            );
-            panel.draw_series([EmptyElement::at((x, top)) + label])?;
-        }
+        self.draw_marks(&mut panel)?;
+        self.label_marks(&mut panel)?;
         panel.draw_series(points.iter().filter(|point| point.runs > 1).map(|point| {
             let (low, high) = (point.throughput_min, point.throughput_max);
             ErrorBar::new_vertical(
@@ -165,6 +152,7 @@ impl<'a> Figure<'a> {
             .x_desc("threads")
             .x_label_formatter(&|&x| format!("{:.0}", (f64::from(x) / OCTAVE).exp2()))
             .draw()?;
+        self.draw_marks(&mut panel)?;
         if let Some(cap) = self.tuning.utilization {
             let across = panel.x_range();
             let line = [(across.start, cap), (across.end, cap)];
@@ -201,12 +189,7 @@ impl<'a> Figure<'a> {
         Ok(builder.build_cartesian_2d(sizes, 0.0..top)?)
     }
 
-    fn draw_curve(
-        &self,
-        panel: &mut Panel,
-        color: RGBColor,
-        value: fn(&Point) -> f64,
-    ) -> Result<()> {
+    fn draw_marks(&self, panel: &mut Panel) -> Result<()> {
         let top = panel.y_range().end;
         let mut marks = self.marks();
         marks.retain(|&(_, size, _)| size <= self.span.1);
@@ -218,6 +201,32 @@ impl<'a> Figure<'a> {
                 panel.draw_series(DashedLineSeries::new(line, 5, 4, color.into()))?;
             }
         }
+        Ok(())
+    }
+
+    fn label_marks(&self, panel: &mut Panel) -> Result<()> {
+        let (top, (low, high)) = (panel.y_range().end, self.span);
+        for (row, (name, size, color)) in self.marks().into_iter().enumerate() {
+            let beyond = if size > high { " →" } else { "" };
+            let label = format!("{name}: {size}{beyond}");
+            let (x, width) = (place(size.min(high)), LETTER * label.chars().count() as i32);
+            let is_on_right = 2 * x > place(low) + place(high);
+            let (left, y) = (if is_on_right { -width - 4 } else { 4 }, 16 * row as i32);
+            // Another mark's line may pass behind the label.
+            let backing = Rectangle::new([(left, y), (left + width, y + 16)], WHITE.filled());
+            let centred = font(color).pos(Pos::new(HPos::Center, VPos::Top));
+            let label = Text::new(label, (left + width / 2, y + 2), centred);
+            panel.draw_series([EmptyElement::at((x, top)) + backing + label])?;
+        }
+        Ok(())
+    }
+
+    fn draw_curve(
+        &self,
+        panel: &mut Panel,
+        color: RGBColor,
+        value: fn(&Point) -> f64,
+    ) -> Result<()> {
         let points = self.advice.curve.points.iter();
         let line = points.map(|point| (place(point.threads), value(point)));
         panel.draw_series(LineSeries::new(line, color.filled().stroke_width(2)).point_size(3))?;

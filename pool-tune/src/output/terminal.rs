@@ -135,6 +135,15 @@ fn conclusion(tuning: &Tuning, advice: &Advice) -> String {
         lines.push("Stopped early: these are the results so far.".to_owned());
     }
     lines.push(reason(tuning, advice));
+    if let Some(noise) = advice.curve.noise.filter(|&noise| noise > TOLERANCE) {
+        lines.push(format!(
+            "Runs of one size vary by {}, so the answer is rough.",
+            percent(noise)
+        ));
+    }
+    if advice.verdict == Verdict::Noisy || advice.curve.noise > Some(TOLERANCE) {
+        lines.push("Try longer runs, more --runs or a quieter machine.".to_owned());
+    }
     if let Some(max) = tuning
         .target
         .bounds()
@@ -199,16 +208,7 @@ fn reason(tuning: &Tuning, advice: &Advice) -> String {
             }
             reason
         }
-        Verdict::Noisy => {
-            let noise = advice
-                .curve
-                .noise
-                .map(|noise| format!(": runs of one size vary by {:.1}%", noise * 100.0));
-            format!(
-                "Noise hides any difference that size makes{}.\nTry longer runs, more --runs or a quieter machine.",
-                noise.unwrap_or_default()
-            )
-        }
+        Verdict::Noisy => "Noise hides any difference that size makes.".to_owned(),
         Verdict::OneSize => {
             format!("Only one size was measured, {size}, so there is nothing to compare.")
         }

@@ -25,6 +25,20 @@ fn a_flat_or_still_rising_curve_is_called_that() {
 }
 
 #[test]
+fn an_answer_from_noisy_runs_is_called_rough() {
+    let sandbox = Sandbox::new();
+    // The first rate is the discovery run's.
+    sandbox.write("rates", "1\n100\n1000\n800\n120\n");
+    sandbox.write(
+        "load.sh",
+        "echo Requests/sec: $(head -n 1 rates); tail -n +2 rates > rest; mv rest rates",
+    );
+    let options = "--var N --sizes 1,2 --runs 2 --ready true --load 'sh load.sh'";
+    let outcome = sandbox.tune(&format!("{options} -- sleep 600"));
+    outcome.prints(&["vary by 18%, so the answer is rough", "N=2"]);
+}
+
+#[test]
 fn json_holds_every_run_of_a_scan() {
     let outcome = Sandbox::new().tune(&format!("--json --sizes 6,12,24 --runs 2 {KNEE_AT_12}"));
     assert_eq!(outcome.sizes_run(), [6, 12, 24, 24, 12, 6]);
