@@ -3,7 +3,7 @@ use pool_runtime::{Policy, Pool, sized_pool};
 
 use crate::support::{isolated, wait_until};
 
-#[sized_pool(threads = 2, name = "a \"b\"\nc")]
+#[sized_pool(threads = 2, name = "a \"b\"\u{2028}c")]
 static ODD: Pool;
 
 #[test]
@@ -16,7 +16,7 @@ fn figures_and_resizes_arrive_with_the_pools_name_as_one_line_of_text() {
         (0..3).for_each(|_| ODD.run(|| {}));
         ODD.set_policy(Policy::threads(5));
 
-        let pool = r#"pool=a "b"\nc"#;
+        let pool = r#"pool=a "b"\u{2028}c"#;
         let mut missing = vec![
             format!("sized_pool.calls count {pool} 3"),
             format!("sized_pool.thread.count count {pool} 5"),

@@ -1,5 +1,6 @@
 //! One worker's clocks, as another thread reads them.
 
+use std::mem;
 use std::ops::{AddAssign, Sub};
 use std::time::{Duration, Instant};
 
@@ -42,8 +43,8 @@ pub(crate) struct Account {
     clock: ThreadClock,
     latest: Reading,
     settled: Reading,
-    /// The CPU clock at the last `follow`.
-    followed: f64,
+    /// The last `follow`, and the CPU clock then.
+    followed: (Instant, f64),
     /// Where the stretch that `follow` is timing began.
     mark: Option<(Instant, Reading)>,
 }
@@ -60,7 +61,7 @@ impl Account {
             clock,
             latest: Reading::default(),
             settled: Reading::default(),
-            followed: 0.0,
+            followed: (Instant::now(), 0.0),
             mark: None,
         }
     }
@@ -97,21 +98,26 @@ impl Account {
 
     /// Called at each tick, with when the pool's present stretch with no idle worker began.
     ///
-    /// The kernel books a wait for a core only when it ends. So a stretch begins and ends only at a
-    /// tick in which the thread has run, where at most one tick's wait is missing.
+    /// The kernel books a wait for a core only when it ends, so the clocks tell of the moment that
+    /// the thread last ran. A stretch begins and ends only where that moment is known to a tick.
     pub(super) fn follow(
         &mut self,
         full_since: Option<Instant>,
         longest: Duration,
     ) -> Option<Split> {
-        let cpu = self.clock.cpu_time()?;
-        let has_run = cpu != std::mem::replace(&mut self.followed, cpu);
-        let (since, now) = (full_since.filter(|_| has_run)?, Instant::now());
+        let (cpu, read_at) = (self.clock.cpu_time()?, Instant::now());
+        let (followed_at, cpu_then) = mem::replace(&mut self.followed, (read_at, cpu));
+        let since = full_since.filter(|_| cpu != cpu_then)?;
+        let now = followed_at + (read_at - followed_at) / 2;
         let mark = self.mark.filter(|(at, _)| *at >= since);
         if mark.is_some_and(|(at, _)| now - at < longest.min((at - since) / 2)) {
             return None;
         }
         let end = self.read(cpu);
+        // This thread may itself have lost its core between the two clocks.
+        if read_at.elapsed() > Duration::from_millis(1) {
+            return None;
+        }
         self.mark = Some((now, end));
         let (at, start) = mark?;
         let run_queue = end
