@@ -15,9 +15,9 @@ use sha2::{Digest, Sha256};
 use tiny_http::{Request, Response, Server};
 use ureq::Agent;
 
-const PAGES: usize = 400;
+const PAGES: usize = 300;
 const PAGE_BYTES: usize = 512 << 10;
-const SERVER_DELAY: Duration = Duration::from_millis(40);
+const SERVER_DELAY: Duration = Duration::from_millis(50);
 
 type Result<T> = std::result::Result<T, Box<dyn Error + Send + Sync>>;
 type Hash = [u8; 32];

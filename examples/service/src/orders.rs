@@ -13,9 +13,9 @@ const CONNECTIONS: usize = 8;
 /// How long a write waits for another's lock.
 const BUSY_TIMEOUT: Duration = Duration::from_secs(60);
 
-// More threads than connections would only wait for one. That is also all that they do if
-// SIZED_POOL_DB_MAX lifts the bound, because no connection belongs to a thread.
-#[sized_pool(blocking = 0.75, max = CONNECTIONS)]
+// Writes wait for the disk and reads hardly wait, so the share depends on the traffic.
+// If SIZED_POOL_DB_MAX lifts the bound, the extra threads wait for a connection.
+#[sized_pool(blocking = 0.5, max = CONNECTIONS, name = "db")]
 static DB: Pool;
 
 #[derive(Deserialize, Serialize)]

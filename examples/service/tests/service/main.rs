@@ -33,8 +33,8 @@ fn hash_while(server: &Server, wanted: &Weak<()>) -> usize {
 fn health_answers_while_both_pools_are_full_and_the_metrics_count_every_call() {
     // The formula gives `db` 12 threads here, and its `max` cuts that to 8.
     let server = &Server::start(&[
-        ("SIZED_POOL_CPUS", "3"),
-        ("SIZED_POOL_PASSWORDS_UTILIZATION", "30%"),
+        ("SIZED_POOL_CPUS", "6"),
+        ("SIZED_POOL_PASSWORDS_UTILIZATION", "15%"),
     ]);
     let hashes: usize = thread::scope(|scope| {
         let lock = server.lock_database();
