@@ -55,7 +55,6 @@ async fn main() -> Result<()> {
         .await
         .with_context(|| format!("cannot listen on {listen}; --listen sets another address"))?;
     println!("listening on http://{}", listener.local_addr()?);
-    eprintln!("{}", pool_runtime::report());
 
     let server = axum::serve(listener, routes::router(orders, metrics));
     let overdue = async {
