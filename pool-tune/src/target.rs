@@ -208,6 +208,7 @@ impl Target {
             throughput,
             cpu_utilization: share(observed.cpu_seconds),
             load_cpu_utilization: share(traffic.map_or(0.0, |traffic| traffic.load_cpu_seconds)),
+            queued_calls: traffic.and_then(|traffic| traffic.queued_calls(&self.variable)),
             context_switches: observed.usage.context_switches,
             peak_memory_bytes: observed.usage.peak_memory_bytes,
         };

@@ -14,6 +14,8 @@ use crate::tune::Tuning;
 
 /// With this share of the CPUs in use, they are what limits throughput.
 const FULL: f64 = 0.75;
+/// With fewer calls waiting for each thread, the load does not press on the pool.
+const SHORT_QUEUE: f64 = 0.1;
 
 /// What sets the answer.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -23,6 +25,8 @@ pub enum Verdict {
     CpuFull,
     /// Throughput stops rising with CPU to spare.
     Saturated,
+    /// It stops rising where every caller has a thread, which says nothing of the server.
+    LightLoad,
     StillRising,
     /// `--utilization` rules out a faster size.
     Capped,
@@ -94,6 +98,8 @@ fn verdict(curve: &Curve, blocking: Option<f64>, cpus: f64) -> Verdict {
     let meets_formula =
         blocking.is_some_and(|blocking| answer.threads as f64 * (1.0 - blocking) >= FULL * cpus);
 
+    let is_short = |queued| queued < SHORT_QUEUE * answer.threads as f64;
+
     if !curve.allows(answer) {
         Verdict::OverCap
     } else if curve.is_capped() {
@@ -112,6 +118,8 @@ fn verdict(curve: &Curve, blocking: Option<f64>, cpus: f64) -> Verdict {
         Verdict::StillRising
     } else if fills_cpus(answer) || fills_cpus(best) || meets_formula {
         Verdict::CpuFull
+    } else if answer.queued_calls.is_some_and(is_short) {
+        Verdict::LightLoad
     } else {
         Verdict::Saturated
     }
@@ -132,7 +140,11 @@ fn attribute(tuning: &Tuning, verdict: Verdict, threads: usize) -> Option<String
         policy.max_threads(THREAD_LIMIT).threads_for(cpus)
     };
     let follows_cpus = match verdict {
-        Verdict::Flat | Verdict::Noisy | Verdict::OneSize | Verdict::OverCap => return None,
+        Verdict::Flat
+        | Verdict::Noisy
+        | Verdict::OneSize
+        | Verdict::OverCap
+        | Verdict::LightLoad => return None,
         Verdict::Saturated => false,
         Verdict::StillRising => pool.max != Some(threads),
         Verdict::CpuFull | Verdict::Capped => true,

@@ -61,6 +61,20 @@ fn a_knee_with_cpu_to_spare_gives_a_max() {
 }
 
 #[test]
+fn a_load_with_too_few_connections_gives_no_max() {
+    for (connections, verdict) in [(8, Verdict::LightLoad), (64, Verdict::Saturated)] {
+        let mut tuning = tuning(&[(4, 50.0, 0.1), (8, 100.0, 0.2), (16, 100.0, 0.2)]);
+        for run in &mut tuning.runs {
+            let queued = connections - run.size.threads().unwrap().min(connections);
+            run.queued_calls = Some(queued as f64);
+        }
+        let (found, _, attribute) = advise(&tuning);
+        assert_eq!(found, verdict);
+        assert_eq!(attribute.contains("max"), verdict == Verdict::Saturated);
+    }
+}
+
+#[test]
 fn a_long_wait_outside_the_pool_is_not_taken_for_a_saturated_resource() {
     let mut tuning = tuning(&[(1, 80.0, 0.2), (2, 100.0, 0.25), (4, 100.0, 0.25)]);
     tuning.target.pool.as_mut().unwrap().measured_blocking = Some(0.001);

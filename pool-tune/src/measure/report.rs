@@ -25,6 +25,7 @@ pub struct Pool {
     pub max: Option<usize>,
     pub calls: u64,
     pub in_progress: u64,
+    pub queue_seconds: Option<f64>,
     pub run_seconds: f64,
     pub cpu_seconds: f64,
     pub measured_blocking: Option<f64>,
@@ -88,6 +89,10 @@ impl Pool {
     fn absorb(&mut self, other: &Self) {
         self.calls += other.calls;
         self.in_progress += other.in_progress;
+        self.queue_seconds = self
+            .queue_seconds
+            .zip(other.queue_seconds)
+            .map(|(a, b)| a + b);
         self.run_seconds += other.run_seconds;
         self.cpu_seconds += other.cpu_seconds;
         if other.was_called() {

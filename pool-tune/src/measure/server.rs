@@ -37,6 +37,12 @@ impl Traffic {
         let calls = |report: &Report| report.pool(variable).map_or(0, |pool| pool.calls);
         calls(&self.after).saturating_sub(calls(&self.before)) as f64 / self.seconds
     }
+
+    /// The mean number of calls that waited for a thread.
+    pub fn queued_calls(&self, variable: &str) -> Option<f64> {
+        let waited = |report: &Report| report.pool(variable)?.queue_seconds;
+        Some((waited(&self.after)? - waited(&self.before).unwrap_or(0.0)) / self.seconds)
+    }
 }
 
 /// One run of the load command.

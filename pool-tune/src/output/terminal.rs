@@ -176,6 +176,9 @@ fn reason(tuning: &Tuning, advice: &Advice) -> String {
             "{knee}\nIt uses {} of the CPUs, so a saturated resource or too few tasks set the limit.",
             percent(advice.answer.cpu_utilization)
         ),
+        Verdict::LightLoad => format!(
+            "{knee}\nHardly a call waited, so the load may be the limit: give it more connections."
+        ),
         Verdict::StillRising => {
             let max = tuning.max;
             let next = if advice.answer.threads != max {

@@ -39,6 +39,8 @@ pub struct Run {
     pub cpu_utilization: f64,
     /// The load command's share of all the CPUs.
     pub load_cpu_utilization: f64,
+    /// Under load, the mean number of calls that waited for a thread.
+    pub queued_calls: Option<f64>,
     pub context_switches: Option<u64>,
     pub peak_memory_bytes: Option<u64>,
 }
@@ -53,6 +55,7 @@ pub struct Point {
     pub throughput_max: f64,
     pub cpu_utilization: f64,
     pub load_cpu_utilization: f64,
+    pub queued_calls: Option<f64>,
     pub context_switches: Option<u64>,
     pub peak_memory_bytes: Option<u64>,
 }
@@ -71,6 +74,7 @@ impl Point {
             throughput_max: rates().reduce(f64::max)?,
             cpu_utilization: median(runs.iter().map(|run| run.cpu_utilization))?,
             load_cpu_utilization: median(runs.iter().map(|run| run.load_cpu_utilization))?,
+            queued_calls: median(runs.iter().filter_map(|run| run.queued_calls)),
             context_switches: count(|run| run.context_switches),
             peak_memory_bytes: count(|run| run.peak_memory_bytes),
         })

@@ -22,6 +22,7 @@ pub fn run(threads: usize, throughput: f64, cpu_utilization: f64) -> Run {
         throughput,
         cpu_utilization,
         load_cpu_utilization: 0.0,
+        queued_calls: None,
         context_switches: None,
         peak_memory_bytes: None,
     }
