@@ -7,7 +7,7 @@ use std::{hint, thread};
 /// About what a sleep and a wake-up cost.
 const BUDGET: Duration = Duration::from_micros(50);
 /// Enough for a worker on another core to answer an empty call.
-const PAUSE: Duration = Duration::from_micros(2);
+const PAUSE: Duration = Duration::from_micros(3);
 /// A yield this long gave the core to a busy thread, which a wake-up would have preempted.
 const LOST_SLICE: Duration = Duration::from_millis(1);
 
@@ -22,7 +22,7 @@ pub(crate) struct Patience {
 impl Patience {
     /// Keeps the core for a few microseconds at most, so an executor's thread may call it.
     pub(crate) fn pause_until(&self, done: impl Fn() -> bool) -> bool {
-        self.is_willing() && self.learn(pause(&done, Instant::now(), 2 * PAUSE), 1)
+        self.is_willing() && self.learn(pause(&done, Instant::now(), PAUSE), 1)
     }
 
     /// Offers the core between looks, as the thread that it waits for may need this very one.

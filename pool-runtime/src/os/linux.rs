@@ -12,11 +12,15 @@ const WORD: usize = libc::c_ulong::BITS as usize;
 
 /// The main thread's mask, as the calling thread may be pinned.
 fn process_mask() -> Option<Mask> {
+    mask_of(std::process::id() as libc::pid_t)
+}
+
+/// Zero stands for the calling thread.
+fn mask_of(thread: libc::pid_t) -> Option<Mask> {
     let mut mask: Mask = [0; 8192 / WORD];
     // SAFETY: the kernel writes at most the given number of bytes, and any bits are a valid mask.
-    let status = unsafe {
-        libc::sched_getaffinity(libc::getpid(), size_of::<Mask>(), mask.as_mut_ptr().cast())
-    };
+    let status =
+        unsafe { libc::sched_getaffinity(thread, size_of::<Mask>(), mask.as_mut_ptr().cast()) };
     (status == 0).then_some(mask)
 }
 
@@ -27,7 +31,7 @@ pub(crate) fn cpu_count() -> usize {
 }
 
 pub(crate) fn adopt_process_cpus() {
-    if let Some(mask) = process_mask() {
+    if let Some(mask) = process_mask().filter(|mask| mask_of(0) != Some(*mask)) {
         // SAFETY: the kernel reads at most the given number of bytes.
         unsafe { libc::sched_setaffinity(0, size_of::<Mask>(), mask.as_ptr().cast()) };
     }

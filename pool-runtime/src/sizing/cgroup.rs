@@ -1,6 +1,7 @@
 //! The CPU quota of a process's control groups.
 
-use std::fs;
+use std::fs::File;
+use std::io::Read;
 use std::path::{Component, Path, PathBuf};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -38,7 +39,10 @@ pub(super) fn quota(root: &Path) -> Option<f64> {
 }
 
 fn read(path: &Path) -> Option<String> {
-    Some(String::from_utf8_lossy(&fs::read(path).ok()?).into_owned())
+    // These files claim a size of zero, so `fs::read` would fetch 32 bytes at first.
+    let mut bytes = Vec::with_capacity(4096);
+    File::open(path).ok()?.read_to_end(&mut bytes).ok()?;
+    Some(String::from_utf8_lossy(&bytes).into_owned())
 }
 
 fn lists_cpu(controllers: &str) -> bool {

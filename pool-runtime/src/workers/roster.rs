@@ -21,6 +21,8 @@ pub(crate) struct Roster {
     pub(crate) width: usize,
     stem: String,
     stack: usize,
+    /// By index. A thread takes its own, so that a refused spawn loses none.
+    builders: Mutex<Vec<Option<ThreadBuilder>>>,
     state: Mutex<State>,
     for_lookout: Condvar,
     /// One for each thread that has begun and not ended, by index.
@@ -29,8 +31,6 @@ pub(crate) struct Roster {
 }
 
 struct State {
-    /// By index. A thread takes its own, so that a refused spawn loses none.
-    builders: Vec<Option<ThreadBuilder>>,
     handles: Vec<JoinHandle<()>>,
     /// Workers given to rayon so far: those with the lowest indices.
     started: usize,
@@ -62,8 +62,8 @@ impl Roster {
             width: builders.len(),
             stem,
             stack,
+            builders: Mutex::new(builders),
             state: Mutex::new(State {
-                builders,
                 handles: Vec::new(),
                 started: 0,
                 ended: 0,
@@ -84,9 +84,8 @@ impl Roster {
     /// Starts workers until `threads` take work.
     pub(crate) fn grow(self: &Arc<Self>, threads: usize) -> io::Result<()> {
         let last = self.width - 1;
+        let mut state = lock(&self.state);
         loop {
-            // Locked for one thread at a time, so that the new ones can fetch their builders.
-            let mut state = lock(&self.state);
             let next = state.started;
             if state.ended > 0 {
                 return Ok(());
@@ -111,7 +110,7 @@ impl Roster {
         let thread = thread::Builder::new().name(format!("{}-{index}", self.stem));
         thread.stack_size(self.stack).spawn(move || {
             os::adopt_process_cpus();
-            let builder = lock(&roster.state).builders[index].take();
+            let builder = lock(&roster.builders)[index].take();
             if as_lookout {
                 WATCHED.set(Some(Arc::clone(&roster)));
             } else {

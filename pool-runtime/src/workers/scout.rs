@@ -107,7 +107,13 @@ fn serve(crew: &Arc<Crew>) {
     let (gate, [yields, pauses]) = (&engine.gate, &engine.worker_patience);
     let mut helped_at = Instant::now();
     loop {
-        match gate.take(crew) {
+        // Locking in vain would only hold up the caller's next call.
+        let taken = if gate.looks_ready() {
+            gate.take(crew)
+        } else {
+            Taken::Nothing
+        };
+        match taken {
             Taken::Call(ticket, call) => {
                 let timer = engine.meter.begin(crew, ticket, call.queued_at);
                 ROLE.set(Role::Serving(ticket));

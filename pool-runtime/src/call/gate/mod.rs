@@ -28,8 +28,12 @@ pub(crate) struct Gate<C, S> {
     alarm: Condvar,
     moved: Condvar,
     /// A copy of `State::is_ready`, for spinning without the lock.
-    ready: AtomicBool,
+    ready: Apart<AtomicBool>,
 }
+
+/// On a cache line of its own.
+#[repr(align(128))]
+struct Apart<T>(T);
 
 /// Whenever the lock is free and a call could start, a worker is watching or a scout is out.
 struct State<C, S> {
@@ -45,7 +49,7 @@ struct State<C, S> {
     aside: usize,
     /// Threads in `hold`.
     holding: usize,
-    /// Whether a worker has lacked a call since the last `survey`.
+    /// Whether a worker has finished a call with none waiting, since the last `survey`.
     slack: bool,
     /// The most calls in progress since the last `survey`.
     peak: usize,
@@ -148,7 +152,7 @@ impl<C, S: Staff> Gate<C, S> {
             state: Mutex::new(state),
             alarm: Condvar::new(),
             moved: Condvar::new(),
-            ready: AtomicBool::new(false),
+            ready: Apart(AtomicBool::new(false)),
         }
     }
 
@@ -160,7 +164,7 @@ impl<C, S: Staff> Gate<C, S> {
     fn summon(&self, mut state: Locked<'_, C, S>) {
         let ready = state.is_ready();
         if self.looks_ready() != ready {
-            self.ready.store(ready, Ordering::Relaxed);
+            self.ready.0.store(ready, Ordering::Relaxed);
         }
         let shift = &mut state.shift;
         if !ready || shift.watching > 0 {
@@ -268,7 +272,7 @@ impl<C, S: Staff> Gate<C, S> {
     }
 
     pub(crate) fn looks_ready(&self) -> bool {
-        self.ready.load(Ordering::Relaxed)
+        self.ready.0.load(Ordering::Relaxed)
     }
 
     /// For a watching worker. With a call it stops watching, until `finish`.
@@ -279,7 +283,6 @@ impl<C, S: Staff> Gate<C, S> {
         }
         let Some((ticket, call)) = state.is_ready().then(|| state.queue.pop_first()).flatten()
         else {
-            state.slack |= state.queue.is_empty();
             return Taken::Nothing;
         };
         state.shift.watching -= 1;
@@ -294,6 +297,7 @@ impl<C, S: Staff> Gate<C, S> {
     pub(crate) fn finish(&self, staff: &S) {
         let mut state = self.lock();
         state.running -= 1;
+        state.slack |= state.queue.is_empty();
         state.finished += 1;
         state.visits += 1;
         if let Some(shift) = state.shift_of(staff) {
