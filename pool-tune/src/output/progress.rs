@@ -53,7 +53,7 @@ impl Progress {
             tuning.target.title()
         ));
         self.0
-            .set_style(style("{spinner} {bar:20} {pos}/{len} runs, {msg}"));
+            .set_style(style("{spinner} {bar:20} {pos}/{len} runs, {wide_msg}"));
     }
 }
 
