@@ -1,4 +1,4 @@
-//! Two helpers for shared state.
+//! Helpers for shared state.
 
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
@@ -8,6 +8,11 @@ use crate::os;
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
+
+/// A value on a cache line of its own.
+#[derive(Default)]
+#[repr(align(128))]
+pub(crate) struct Apart<T>(pub(crate) T);
 
 /// A lazy static that the child of a `fork()` makes afresh, because the threads that used the
 /// parent's value, and may have held its locks, do not exist there.

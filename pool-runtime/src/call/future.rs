@@ -109,6 +109,7 @@ impl<F: FnOnce() -> R + Send + 'static, R: Send + 'static> Pending<F, R> {
             return Poll::Pending;
         }
         self.ticket = None;
+        self.engine.futures.0.fetch_sub(1, Ordering::Relaxed);
         match mem::replace(&mut stage.0, Stage::Closed) {
             Stage::Done(outcome) => Poll::Ready(outcome),
             _ => unreachable!("a reply follows the outcome"),
@@ -119,6 +120,7 @@ impl<F: FnOnce() -> R + Send + 'static, R: Send + 'static> Pending<F, R> {
 impl<F, R> Drop for Pending<F, R> {
     fn drop(&mut self) {
         if let Some(ticket) = self.ticket {
+            self.engine.futures.0.fetch_sub(1, Ordering::Relaxed);
             let unwanted = mem::replace(&mut *lock(&self.task.stage), (Stage::Closed, None));
             drop((self.engine.gate.withdraw(ticket), unwanted));
         }
@@ -126,6 +128,7 @@ impl<F, R> Drop for Pending<F, R> {
 }
 
 fn send(engine: &'static Engine, owned: Arc<dyn Task>, task: &dyn Task) -> (Ticket, Option<Wait>) {
+    let is_alone = engine.futures.0.fetch_add(1, Ordering::Relaxed) == 0;
     let (receipt, mut wait) = cycles::submit(engine, Call::new(Body::Shared(owned)));
     if !receipt.staffed {
         engine.start_in_background();
@@ -137,7 +140,8 @@ fn send(engine: &'static Engine, owned: Arc<dyn Task>, task: &dyn Task) -> (Tick
     {
         wait = None;
         call.run(|| engine.gate.count_bypass());
-    } else if receipt.prompt {
+    } else if receipt.prompt && is_alone {
+        // With other calls in flight, the executor has better things to do.
         engine.poll_patience.pause_until(|| task.has_replied());
     }
     (receipt.ticket, wait)

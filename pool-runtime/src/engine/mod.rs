@@ -4,7 +4,7 @@ mod resize;
 
 use std::collections::VecDeque;
 use std::io;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, Weak};
 use std::time::{Duration, Instant};
 
@@ -17,7 +17,7 @@ use crate::pool::Declared;
 use crate::report::{self, Resize};
 use crate::sizing::env::Env;
 use crate::sizing::plan::Plan;
-use crate::sync::lock;
+use crate::sync::{Apart, lock};
 use crate::warn::{printable, warn_once};
 use crate::workers::crew::{Crew, Order};
 use crate::workers::roster::Roster;
@@ -36,6 +36,8 @@ pub(crate) struct Engine {
     pub(crate) caller_patience: [Patience; 2],
     pub(crate) worker_patience: [Patience; 2],
     pub(crate) poll_patience: Patience,
+    /// Async calls that have been sent and not collected.
+    pub(crate) futures: Apart<AtomicUsize>,
     /// Held while threads start, so never taken by an executor's thread. Taken before the gate's.
     setup: Mutex<Setup>,
     has_starter: AtomicBool,
@@ -74,6 +76,7 @@ impl Engine {
             caller_patience: Default::default(),
             worker_patience: Default::default(),
             poll_patience: Patience::default(),
+            futures: Apart::default(),
             setup: Mutex::new(Setup {
                 coded,
                 refused_at: None,

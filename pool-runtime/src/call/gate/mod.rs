@@ -14,6 +14,8 @@ use std::time::Duration;
 #[cfg(all(test, sized_pool_loom))]
 use loom::sync::{Condvar, Mutex, MutexGuard};
 
+use crate::sync::Apart;
+
 /// A call's place in the order of arrival.
 pub(crate) type Ticket = u64;
 
@@ -30,10 +32,6 @@ pub(crate) struct Gate<C, S> {
     /// A copy of `State::is_ready`, for spinning without the lock.
     ready: Apart<AtomicBool>,
 }
-
-/// On a cache line of its own.
-#[repr(align(128))]
-struct Apart<T>(T);
 
 /// Whenever the lock is free and a call could start, a worker is watching or a scout is out.
 struct State<C, S> {
