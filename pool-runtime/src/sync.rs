@@ -19,7 +19,7 @@ pub(crate) struct Apart<T>(pub(crate) T);
 pub(crate) struct PerProcess<T: 'static>(OnceLock<&'static Link<T>>);
 
 struct Link<T: 'static> {
-    forks: usize,
+    fork_count: usize,
     value: T,
     in_child: PerProcess<T>,
 }
@@ -31,7 +31,7 @@ impl<T> PerProcess<T> {
 
     pub(crate) fn get(&self) -> Option<&'static T> {
         let link = self.0.get()?;
-        if link.forks == os::forks() {
+        if link.fork_count == os::fork_count() {
             Some(&link.value)
         } else {
             link.in_child.get()
@@ -42,12 +42,12 @@ impl<T> PerProcess<T> {
         let link = self.0.get_or_init(|| {
             os::watch_forks();
             Box::leak(Box::new(Link {
-                forks: os::forks(),
+                fork_count: os::fork_count(),
                 value: init(),
                 in_child: Self::new(),
             }))
         });
-        if link.forks == os::forks() {
+        if link.fork_count == os::fork_count() {
             &link.value
         } else {
             link.in_child.get_or_init(init)

@@ -1,21 +1,66 @@
-//! Warnings, and the text of users inside them.
+//! Warnings and log lines, and the text of users inside them.
 
-use std::collections::BTreeSet;
+use std::cell::Cell;
+use std::collections::{BTreeSet, VecDeque};
 use std::io::{self, Write};
+use std::panic;
 use std::sync::Mutex;
 
+use log::Level;
+
 use crate::sync::{PerProcess, lock};
+use crate::workers;
 
-pub(crate) const LOG_TARGET: &str = "sized_pool";
+const LOG_TARGET: &str = "sized_pool";
 
-/// Call this with no lock held: a logger may itself call a pool.
+thread_local!(static MUST_NOT_WAIT: Cell<bool> = const { Cell::new(false) });
+
+/// For the monitor: a logger may call the very pool that waits for the monitor to make it grow.
+pub(crate) fn log_on_another_thread() {
+    MUST_NOT_WAIT.set(true);
+}
+
+/// Call this with no lock held, as a logger may itself call a pool.
 pub(crate) fn warn(message: &str) {
-    if log::log_enabled!(target: LOG_TARGET, log::Level::Warn) {
-        log::warn!(target: LOG_TARGET, "{message}");
-    } else {
+    if !log_if_shown(Level::Warn, message) {
         // Not `eprintln!`, which panics when stderr is closed.
         let _ = io::stderr().write_all(format!("sized_pool: warning: {message}\n").as_bytes());
     }
+}
+
+pub(crate) fn log_if_shown(level: Level, message: &str) -> bool {
+    let is_shown = log::log_enabled!(target: LOG_TARGET, level);
+    if is_shown && MUST_NOT_WAIT.get() {
+        log_later(level, message.to_owned());
+    } else if is_shown {
+        log::log!(target: LOG_TARGET, level, "{message}");
+    }
+    is_shown
+}
+
+#[derive(Default)]
+struct Backlog {
+    lines: VecDeque<(Level, String)>,
+    has_thread: bool,
+}
+
+/// One thread at a time writes the lines, in order. Without one they wait for the next line.
+fn log_later(level: Level, message: String) {
+    static BACKLOG: PerProcess<Mutex<Backlog>> = PerProcess::new();
+    let shared = BACKLOG.get_or_init(Mutex::default);
+    let next = move || {
+        let mut backlog = lock(shared);
+        backlog.has_thread = !backlog.lines.is_empty();
+        backlog.lines.pop_front()
+    };
+    let write_all = move || {
+        while let Some((level, message)) = next() {
+            let _reported_by_the_hook = panic::catch_unwind(|| log_if_shown(level, &message));
+        }
+    };
+    let mut backlog = lock(shared);
+    backlog.lines.push_back((level, message));
+    backlog.has_thread = backlog.has_thread || workers::spawn_helper(write_all).is_ok();
 }
 
 /// Warns unless this process already has, in the same words.

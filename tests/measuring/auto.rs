@@ -1,6 +1,6 @@
 //! What `auto` does on any machine, however busy. The simulation and the benchmarks cover the rest.
 
-use std::sync::{Barrier, mpsc};
+use std::sync::{Barrier, Mutex, mpsc};
 use std::thread;
 use std::time::Duration;
 
@@ -129,4 +129,47 @@ fn a_count_in_the_environment_switches_it_off() {
         assert!(!report_of("AUTO").auto && linux::threads_named("sized-pool").is_empty());
     });
     child.env("SIZED_POOL_AUTO_THREADS", "5").passes();
+}
+
+#[test]
+fn detached_jobs_that_meet_grow_their_pool() {
+    on_two_cpus(|| {
+        static BARRIER: Barrier = Barrier::new(6);
+        AUTO.run(|| (0..5).for_each(|_| rayon::spawn(|| _ = BARRIER.wait())));
+        BARRIER.wait();
+    });
+}
+
+#[test]
+fn a_trickle_of_calls_does_not_keep_it_large() {
+    on_two_cpus(|| {
+        meet(6);
+        wait_until("it shrinks", || {
+            thread::sleep(Duration::from_millis(500));
+            AUTO.run(|| report_of("AUTO").threads == 3)
+        });
+    });
+}
+
+#[test]
+fn each_resize_is_logged_and_the_logger_may_call_the_pool() {
+    static LINES: Mutex<Vec<String>> = Mutex::new(Vec::new());
+    struct Logger;
+    impl log::Log for Logger {
+        fn enabled(&self, _: &log::Metadata<'_>) -> bool {
+            true
+        }
+        fn log(&self, record: &log::Record<'_>) {
+            let line = record.args().to_string();
+            AUTO.run(|| LINES.lock().unwrap().push(line));
+        }
+        fn flush(&self) {}
+    }
+    on_two_cpus(|| {
+        log::set_logger(&Logger).unwrap();
+        log::set_max_level(log::LevelFilter::Info);
+        meet(8);
+        wait_until("both are logged", || LINES.lock().unwrap().len() >= 2);
+        assert!(LINES.lock().unwrap()[0].starts_with("pool AUTO: 3 → 6 threads: work waits"));
+    });
 }

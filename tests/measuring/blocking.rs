@@ -204,3 +204,24 @@ fn measuring_costs_one_thread_and_no_file_descriptor() {
         assert!(descriptors() <= open + 2);
     });
 }
+
+#[test]
+fn the_advice_names_whatever_would_undo_it() {
+    let child = in_child(|| requests(1, 15, || task(0.9)));
+    let child = child
+        .env("SIZED_POOL_REPORT", "1")
+        .env("SIZED_POOL_CPUS", "2");
+    for (variable, value, advice) in [
+        (
+            "SIZED_POOL_WORK_THREADS",
+            "99",
+            "Unset SIZED_POOL_WORK_THREADS, and",
+        ),
+        ("SIZED_POOL_THREADS", "2", "or unset SIZED_POOL_THREADS and"),
+        ("SIZED_POOL_WORK_MIN", "99", "Its min holds it there"),
+        ("SIZED_POOL_MAX", "2", "raise SIZED_POOL_MAX."),
+    ] {
+        let text = child.env(variable, value).passes().stderr;
+        assert!(text.contains(advice), "{advice} in {text}");
+    }
+}

@@ -100,3 +100,36 @@ fn async_calls_made_while_the_pool_starts_keep_their_order() {
         assert_eq!(*STARTED.lock().unwrap(), Vec::from_iter(0..1000));
     });
 }
+
+#[test]
+fn a_job_that_a_call_spawned_runs_before_the_next_call() {
+    isolated(|| {
+        for _ in 0..100 {
+            let (send, receive) = std::sync::mpsc::channel();
+            ONE.run(|| rayon::spawn(move || send.send(7).unwrap()));
+            assert_eq!(ONE.run(move || receive.recv()), Ok(7));
+        }
+    });
+}
+
+#[test]
+fn a_detached_job_on_the_old_threads_takes_no_place_from_the_new() {
+    isolated(|| {
+        static STARTED: Gate = Gate::new();
+        static DONE: Gate = Gate::new();
+        ONE.run(|| {
+            rayon::spawn(|| {
+                STARTED.open();
+                DONE.wait();
+            });
+        });
+        STARTED.wait();
+        ONE.set_policy(pool_runtime::Policy::threads(2));
+        let barrier = std::sync::Barrier::new(2);
+        thread::scope(|scope| {
+            scope.spawn(|| ONE.run(|| barrier.wait()));
+            ONE.run(|| barrier.wait());
+        });
+        DONE.open();
+    });
+}

@@ -7,7 +7,7 @@ use super::{Engine, Started};
 use crate::Policy;
 use crate::report::{self, Resize};
 use crate::sync::lock;
-use crate::warn::{LOG_TARGET, printable};
+use crate::warn::{log_if_shown, printable};
 use crate::workers::crew::{Crew, Order};
 
 /// The resizes that the report keeps.
@@ -139,7 +139,8 @@ impl Engine {
     fn publish(&self, from: usize, to: usize, reason: Reason) {
         if from != to {
             let (name, (_, phrase)) = (self.declared.name, reason.text());
-            log::info!(target: LOG_TARGET, "pool {}: {from} → {to} threads: {phrase}", printable(name));
+            let line = format!("pool {}: {from} → {to} threads: {phrase}", printable(name));
+            log_if_shown(log::Level::Info, &line);
             #[cfg(feature = "metrics")]
             report::metrics::resized(name, to, reason);
         }

@@ -49,7 +49,7 @@ impl Sum {
     }
 }
 
-#[derive(Clone, Default)]
+#[derive(Default)]
 pub(crate) struct Evidence {
     calls: Sum,
     /// By the base 2 logarithm of the calls in progress.

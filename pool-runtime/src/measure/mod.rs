@@ -9,7 +9,8 @@ pub(crate) mod ledger;
 pub(crate) mod monitor;
 pub(crate) mod probes;
 mod stopwatch;
-pub(crate) mod watch;
+pub(crate) mod tick;
+mod watch;
 
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard};
@@ -19,6 +20,7 @@ use self::estimate::Evidence;
 use self::ledger::Spent;
 use self::probes::ForkProbe;
 use self::stopwatch::Stopwatch;
+use crate::auto::Settled;
 use crate::call::gate::Ticket;
 use crate::engine::Engine;
 use crate::registry;
@@ -66,14 +68,21 @@ pub(crate) struct Meter {
 pub(crate) struct Books {
     pub(crate) spent: Spent,
     pub(crate) evidence: Evidence,
+    pub(crate) settled: Option<Settled>,
     /// Whether the CPUs were full at the monitor's last look.
     is_crowded: bool,
 }
 
 pub(crate) struct Timer {
     started_at: Instant,
-    /// With the number of calls that this one stands for, and of those in progress.
-    sample: Option<(Stopwatch, f64, usize)>,
+    sample: Option<Sample>,
+}
+
+struct Sample {
+    stopwatch: Stopwatch,
+    /// The calls that this one stands for.
+    weight: f64,
+    running: usize,
 }
 
 impl Meter {
@@ -104,7 +113,11 @@ impl Meter {
         let sample = (scrambled <= u64::MAX / stride).then(|| {
             self.fork_probe.send_if_due(crew, started_at);
             let running = crew.engine().gate.census().running;
-            Some((Stopwatch::start()?, stride as f64, running))
+            Some(Sample {
+                stopwatch: Stopwatch::start()?,
+                weight: stride as f64,
+                running,
+            })
         });
         Timer {
             started_at,
@@ -118,7 +131,12 @@ impl Meter {
             return;
         };
         add(&self.run_seconds, started_at.elapsed());
-        if let Some((stopwatch, weight, running)) = sample {
+        if let Some(Sample {
+            stopwatch,
+            weight,
+            running,
+        }) = sample
+        {
             if let Some(split) = stopwatch.stop() {
                 let mut books = self.books();
                 let is_crowded = books.is_crowded;

@@ -11,7 +11,7 @@ use super::watch::Watch;
 use crate::engine::Engine;
 use crate::report::output;
 use crate::sync::{PerProcess, lock};
-use crate::{os, workers};
+use crate::{os, warn, workers};
 
 const PUBLISH: Duration = Duration::from_secs(1);
 
@@ -50,6 +50,7 @@ pub(crate) fn attend(engine: &'static Engine) {
 impl Monitor {
     fn run(&self) {
         os::adopt_process_cpus();
+        warn::log_on_another_thread();
         let mut watches = BTreeMap::new();
         let mut publish_at = None;
         loop {
@@ -65,7 +66,7 @@ impl Monitor {
                 watch.due = Instant::now();
             }
             let is_active = !watches.is_empty();
-            // A logger or a metrics recorder may panic, and the pools still need their monitor.
+            // A metrics recorder may panic, and the pools still need their monitor.
             let _reported_by_the_hook = panic::catch_unwind(AssertUnwindSafe(|| {
                 watches.retain(|_, watch| watch.due > Instant::now() || watch.tick());
                 let now = Instant::now();

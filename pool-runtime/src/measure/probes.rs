@@ -64,23 +64,26 @@ const OUT: u8 = 1;
 const PASSED: u8 = 2;
 
 impl Canary {
-    /// Since when no worker has been idle, given whether the gate has kept its workers busy.
-    pub(super) fn full_since(&self, has_queue: bool, had_slack: bool) -> Option<Instant> {
+    /// Since when no worker has been idle. An idle worker at the gate does not answer it.
+    pub(super) fn full_since(&self, has_queue: bool, is_moot: bool) -> Option<Instant> {
         let is_full = match self.state.load(Relaxed) {
-            OUT => !had_slack,
+            OUT => !is_moot,
             PASSED => has_queue,
             _ => false,
         };
         let mut times = lock(&self.times);
         times.full_since = times.full_since.filter(|_| is_full);
+        if times.full_since.is_some() {
+            times.spent_until = None;
+        }
         times.full_since
     }
 
     /// True if one is out now.
-    pub(super) fn send(&self, crew: &Crew, now: Instant) -> bool {
+    pub(super) fn send(&self, crew: &Crew, now: Instant, is_free: bool) -> bool {
         let mut times = lock(&self.times);
         if self.state.load(Relaxed) != OUT {
-            if times.full_since.is_none() {
+            if times.full_since.is_none() && !is_free {
                 // It wakes three workers. Sixteen may go in a row, to catch the start of a job.
                 let pause = 3 * PAUSE_PER_QUEUE * (crew.roster.width as u32 + 32);
                 let spent_until = times.spent_until.map_or(now, |until| until.max(now));

@@ -1,21 +1,15 @@
-//! What the monitor does for one pool at each tick.
+//! When the monitor looks at a pool, and when it stops.
 
-use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
+use super::tick::{LULL, Observer};
 use crate::auto::Pilot;
-use crate::call::gate::Census;
 use crate::engine::Engine;
-use crate::os;
-use crate::sync::lock;
-use crate::workers::roster::Roster;
 
 const TICK: Duration = Duration::from_millis(10);
 /// Ticks lengthen with the pool, so that reading its clocks takes about 0.3% of a core.
 const TICK_PER_THREAD: Duration = Duration::from_micros(200);
-/// The same for the scheduler's accounts.
-const STRETCH_PER_THREAD: Duration = Duration::from_millis(3);
 /// Calls whose clocks are read, for each second of CPU.
 const SAMPLES_PER_SECOND: f64 = 150.0;
 const IDLE: Duration = Duration::from_secs(3);
@@ -23,26 +17,10 @@ const IDLE: Duration = Duration::from_secs(3);
 pub(super) struct Watch {
     engine: &'static Engine,
     pub(super) due: Instant,
-    ticked_at: Instant,
-    active_at: Instant,
-    /// When a worker was last seen at the gate.
-    visited_at: Instant,
-    census: Census,
-    process_cpu: Option<f64>,
+    worked_at: Instant,
+    observer: Observer,
+    /// Present from an `auto` pool's first work until it stands down.
     pilot: Option<Pilot>,
-}
-
-/// What one tick saw.
-pub(crate) struct Tick {
-    pub(crate) seconds: f64,
-    pub(crate) census: Census,
-    pub(crate) finished: u64,
-    /// Calls were queued throughout.
-    pub(crate) has_queue: bool,
-    /// The crews that had no idle worker.
-    pub(crate) full: Vec<Arc<Roster>>,
-    /// CPU seconds that the whole process used.
-    pub(crate) process_cpu: Option<f64>,
 }
 
 impl Watch {
@@ -51,11 +29,8 @@ impl Watch {
         Self {
             engine,
             due: now,
-            ticked_at: now,
-            active_at: now,
-            visited_at: now,
-            census: engine.gate.survey(),
-            process_cpu: os::process_cpu_time(),
+            worked_at: now,
+            observer: Observer::new(engine, now),
             pilot: None,
         }
     }
@@ -63,127 +38,53 @@ impl Watch {
     /// False once the pool needs no more ticks until its next call.
     pub(super) fn tick(&mut self) -> bool {
         let (engine, now) = (self.engine, Instant::now());
-        let Some((plan, edition, threads)) = engine
-            .setup()
-            .started
-            .as_ref()
-            .map(|s| (s.plan.clone(), s.edition, s.threads))
-        else {
+        let setup = engine.setup();
+        let Some(started) = &setup.started else {
             return false;
         };
-        self.due = now + TICK.max(TICK_PER_THREAD * threads as u32);
-        let mut tick = self.survey(now);
-        let cpu_seconds = tick.seconds * plan.cpus.count;
-        engine.meter.books().is_crowded =
-            tick.process_cpu.is_none_or(|used| used > 0.8 * cpu_seconds);
-        if tick.seconds >= TICK.as_secs_f64() / 4.0 {
-            engine.meter.skip.store(
-                (tick.finished as f64 / (SAMPLES_PER_SECOND * cpu_seconds).max(4.0)) as u64,
-                Relaxed,
-            );
+        let (plan, edition, threads) = (started.plan.clone(), started.edition, started.threads);
+        drop(setup);
+
+        let tick = self.observer.look(now, plan.cpus.count);
+        let samples = (SAMPLES_PER_SECOND * plan.cpus.count * tick.seconds).max(4.0);
+        engine
+            .meter
+            .skip
+            .store((tick.finished as f64 / samples) as u64, Relaxed);
+        if tick.has_work() {
+            self.worked_at = now;
         }
-        let has_old_crew = self.follow_crews(&mut tick, now);
-        let is_active = tick.census.running + tick.census.queued > 0
-            || tick.finished > 0
-            || !tick.full.is_empty();
-        if is_active {
-            self.active_at = now;
-        }
-        let is_idle = now - self.active_at > IDLE;
+        let still = now - self.worked_at;
+        let mut pause = TICK.max(TICK_PER_THREAD * threads as u32);
 
         self.pilot = self.pilot.take().filter(|pilot| pilot.edition == edition);
-        if plan.is_auto() {
+        if plan.is_auto() && still < IDLE {
             let pilot = self
                 .pilot
                 .get_or_insert_with(|| Pilot::new(engine, edition, threads));
-            if is_idle {
-                pilot.stand_down(&plan);
-            } else if is_active {
-                let pause = pilot.fly(&plan, &tick);
-                self.due = if super::is_on() {
-                    self.due.min(now + pause)
-                } else {
-                    Instant::now() + pause
-                };
-            }
+            let asked = pilot.fly(&plan, &tick);
+            pause = if super::is_on() || !tick.has_work() {
+                pause.min(asked)
+            } else {
+                asked
+            };
+        } else if let Some(pilot) = self.pilot.take() {
+            pilot.stand_down(&plan, tick.has_old_crew);
+            self.due = now + LULL;
+            return true;
         }
-        if !is_active && now - self.active_at > 10 * TICK {
-            // The next call brings the tick forward.
-            self.due = now + 25 * TICK;
-            engine.meter.is_dormant.store(true, Relaxed);
-            let census = engine.gate.census();
-            if census.visits != tick.census.visits || census.queued > 0 {
-                self.due = now;
-                return true;
-            }
+        self.due = Instant::now() + pause;
+        if !plan.is_auto() && !super::is_on() {
+            return tick.has_old_crew;
+        } else if still < 10 * TICK {
+            return true;
         }
-        let has_work_here = plan.is_auto() || super::is_on();
+
+        // The next call wakes the monitor, unless it has come already.
+        engine.meter.is_dormant.store(true, Relaxed);
+        let has_call = engine.gate.census().visits != tick.census.visits;
+        self.due = if has_call { now } else { now + LULL };
         // A detached job on an old crew may yet broadcast.
-        has_old_crew
-            || (has_work_here && !is_idle)
-            || self.pilot.as_ref().is_some_and(Pilot::has_just_stood_down)
-    }
-
-    fn survey(&mut self, now: Instant) -> Tick {
-        let (census, process_cpu) = (self.engine.gate.survey(), os::process_cpu_time());
-        let tick = Tick {
-            seconds: (now - self.ticked_at).as_secs_f64(),
-            census,
-            finished: census.finished - self.census.finished,
-            has_queue: self.census.queued > 0 && census.queued > 0 && !census.slack,
-            full: Vec::new(),
-            process_cpu: process_cpu
-                .zip(self.process_cpu)
-                .map(|(now, before)| now - before),
-        };
-        if census.visits != self.census.visits {
-            self.visited_at = now;
-        }
-        (self.ticked_at, self.census, self.process_cpu) = (now, census, process_cpu);
-        tick
-    }
-
-    /// Finds the crews that are full and times their workers. True if there is more than one crew.
-    fn follow_crews(&self, tick: &mut Tick, now: Instant) -> bool {
-        let (engine, rosters) = (self.engine, self.engine.rosters());
-        let had_slack = (tick.census.slack && !engine.forks()) || tick.census.dozing > 0;
-        let has_calls = tick.census.running > 0 || tick.finished > 0;
-        // Such a pool is plainly full, and its calls time themselves.
-        let is_plain = tick.has_queue && tick.finished > 0 && !engine.forks();
-        let full_since = |roster: &Roster| {
-            roster
-                .canary
-                .full_since(tick.has_queue, had_slack || is_plain)
-        };
-        let stretches: Vec<_> = rosters
-            .iter()
-            .map(|(crew, roster)| crew.as_ref().and_then(|_| full_since(roster)))
-            .collect();
-        // An idle worker that wakes for a canary would look like progress, and hide a stall.
-        let may_be_stalled = (tick.has_queue || stretches.iter().any(Option::is_some))
-            && now - self.visited_at > 25 * TICK;
-        for ((crew, roster), full_since) in rosters.iter().zip(stretches) {
-            roster.look_for_broadcast();
-            let Some(crew) = crew else { continue };
-            tick.full.extend(full_since.map(|_| Arc::clone(roster)));
-            let is_wanted =
-                full_since.is_some() || (has_calls && !had_slack && !is_plain && !may_be_stalled);
-            if is_wanted && roster.canary.send(crew, now) {
-                let mut accounts = lock(&roster.accounts);
-                let longest = STRETCH_PER_THREAD * accounts.len() as u32;
-                let splits: Vec<_> = accounts
-                    .iter_mut()
-                    .flatten()
-                    .filter_map(|account| account.follow(full_since, longest))
-                    .collect();
-                drop(accounts);
-                let mut books = engine.meter.books();
-                let is_crowded = books.is_crowded;
-                splits
-                    .into_iter()
-                    .for_each(|split| books.evidence.add_full(split, is_crowded));
-            }
-        }
-        rosters.len() > 1
+        has_call || still < IDLE || tick.has_old_crew
     }
 }

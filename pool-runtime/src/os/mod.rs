@@ -23,7 +23,7 @@ pub(crate) use linux::{
     CGROUP_ROOT, ThreadClock, adopt_process_cpus, cpu_count, idle_time, own_switches,
 };
 #[cfg(unix)]
-pub(crate) use unix::{at_exit, forks, process_cpu_time, watch_forks};
+pub(crate) use unix::{at_exit, fork_count, process_cpu_time, watch_forks};
 #[cfg(windows)]
 pub(crate) use windows::{ThreadClock, at_exit, process_cpu_time};
 

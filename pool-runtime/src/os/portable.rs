@@ -29,7 +29,7 @@ pub(crate) fn own_switches() -> Option<Switches> {
 
 /// A number that is higher in the child of a `fork()`, once `watch_forks` has been called.
 #[inline]
-pub(crate) fn forks() -> usize {
+pub(crate) fn fork_count() -> usize {
     0
 }
 

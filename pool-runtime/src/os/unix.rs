@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 static FORKS: AtomicUsize = AtomicUsize::new(0);
 
 #[inline]
-pub(crate) fn forks() -> usize {
+pub(crate) fn fork_count() -> usize {
     FORKS.load(Ordering::Relaxed)
 }
 

@@ -202,11 +202,16 @@ fn describe(pool: &Pool, env: &Env, cpus: Cpus, uptime: f64) -> PoolReport {
         0.0
     };
     if report.started && (measure::is_on() || plan.is_auto()) {
-        let evidence = engine.meter.books().evidence.clone();
+        let books = engine.meter.books();
+        let evidence = &books.evidence;
         // With one thread nobody can steal, so the worker's own clocks hold.
         let blocking = evidence.blocking(engine.forks() && report.threads > 1, plan.is_auto());
         report.measured_blocking = blocking.ok();
-        report.advice = advice::advise(&report, &plan, blocking, evidence.waits_grow());
+        report.advice = if plan.is_auto() {
+            advice::for_auto(&report, books.settled)
+        } else {
+            advice::for_fixed(&report, &plan, blocking, evidence.waits_grow())
+        };
     }
     report
 }

@@ -89,7 +89,7 @@ impl Output {
     /// Returns a warning for the first failure.
     fn write(&self, path: &Path, report: &Report, is_last: bool) -> Option<String> {
         let mut is_closed = lock(&self.is_closed);
-        if std::mem::replace(&mut *is_closed, true) {
+        if *is_closed {
             return None;
         }
         *is_closed = is_last;

@@ -17,6 +17,9 @@ pub(crate) struct Plan {
     pub(crate) threads: usize,
     /// The most threads that the bounds allow.
     pub(crate) ceiling: usize,
+    /// The variable that would raise the ceiling, and the one that sets the size, if any does.
+    pub(crate) ceiling_variable: String,
+    pub(crate) size_variable: Option<String>,
     pub(crate) stack: usize,
     /// Each override and bound that applied.
     pub(crate) notes: Vec<String>,
@@ -55,6 +58,7 @@ impl Plan {
         let count_was_asked = rule.as_ref().is_some_and(|set| {
             matches!(set.value, Rule::Threads(_)) && set.variable == own.threads_variable()
         });
+        let size_variable = rule.as_ref().map(|set| set.variable.clone());
         policy.rule = note(rule, "size", &mut notes).unwrap_or(coded.rule);
         if !matches!(policy.rule, Rule::Threads(_)) {
             let set = either(env, &own, &UTILIZATION);
@@ -107,6 +111,8 @@ impl Plan {
             cpus,
             threads: bounded.min(cap),
             ceiling: ceiling.min(cap),
+            ceiling_variable: MAX.variable(if cap < ceiling { &every } else { &own }),
+            size_variable,
             stack: stack.unwrap_or(DEFAULT_STACK.max(env.min_stack.unwrap_or(0))),
             notes,
             conflict,

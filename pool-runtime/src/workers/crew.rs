@@ -66,10 +66,8 @@ impl Crew {
             };
             refusal.get_or_insert(error);
             // Half, so that the rest of the program can still start a thread.
-            order.threads = started
-                .div_ceil(2)
-                .min(order.threads - usize::from(order.width == order.threads));
-            order.width = order.threads;
+            let half = started.div_ceil(2);
+            (order.threads, order.width) = (half, half);
         }
         (None, refusal)
     }

@@ -6,6 +6,7 @@
 use std::cell::RefCell;
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::thread::{self, JoinHandle};
+use std::time::{Duration, Instant};
 use std::{io, mem};
 
 use rayon::{ThreadBuilder, Yield};
@@ -43,8 +44,7 @@ enum Lookout {
     Absent,
     Resting,
     Asked,
-    /// Counts the requests that came meanwhile.
-    Looking(u8),
+    Looking(Instant),
     Relieved,
 }
 
@@ -159,13 +159,12 @@ impl Roster {
                 state.lookout = Lookout::Asked;
                 self.for_lookout.notify_one();
             }
-            Lookout::Looking(asked @ ..3) => state.lookout = Lookout::Looking(asked + 1),
             // It has met a broadcast, whose jobs may be waiting for each other.
-            Lookout::Looking(_) => {
+            Lookout::Looking(since) if since.elapsed() > Duration::from_millis(250) => {
                 drop(state);
                 self.start_all();
             }
-            Lookout::Absent | Lookout::Asked | Lookout::Relieved => {}
+            Lookout::Absent | Lookout::Asked | Lookout::Looking(_) | Lookout::Relieved => {}
         }
     }
 
@@ -192,7 +191,7 @@ pub(super) fn keep_lookout() {
                 .unwrap_or_else(PoisonError::into_inner);
             continue;
         }
-        state.lookout = Lookout::Looking(0);
+        state.lookout = Lookout::Looking(Instant::now());
         drop(state);
         let found = rayon::yield_local() == Some(Yield::Executed);
         if found {

@@ -65,12 +65,13 @@ fn scout(crew: &Arc<Crew>) {
     // Should the depth ever mislead, a pool with no call in progress still admits one.
     let is_starved = || scouting.misses.load(Relaxed) > 300 && engine.gate.census().running == 0;
     let free = role == Role::Free && (depth <= shallowest + DEPTH_SLACK || is_starved());
-    match engine.gate.land(crew, free) {
-        Landing::Watch => {
-            scouting.misses.store(0, Relaxed);
-            scouting.overdue.store(false, Relaxed);
-            serve(crew);
-        }
+    let landing = engine.gate.land(crew, free);
+    if landing != Landing::Bounce {
+        scouting.misses.store(0, Relaxed);
+        scouting.overdue.store(false, Relaxed);
+    }
+    match landing {
+        Landing::Watch => serve(crew),
         Landing::Bounce if role == Role::Helping => {
             ROLE.set(Role::Free);
             Arc::clone(crew).send_scout();
@@ -122,8 +123,10 @@ fn serve(crew: &Arc<Crew>) {
                     engine.meter.end(timer);
                     gate.finish(crew);
                 });
-                // An unbroken run of calls must not starve `spawn` and `broadcast`.
-                if helped_at.elapsed() > if engine.forks() { DOZE } else { 10 * DOZE } {
+                // The next call may wait for what this one spawned. And an unbroken run of calls
+                // must not starve the jobs of others.
+                let interval = if engine.forks() { DOZE } else { 10 * DOZE };
+                if has_own_jobs(crew) || helped_at.elapsed() > interval {
                     gate.step_aside(crew, || help(engine));
                     helped_at = Instant::now();
                 }
@@ -138,12 +141,15 @@ fn serve(crew: &Arc<Crew>) {
 
 /// Waking a worker here is far cheaper than through rayon, but it steals no parallel work meanwhile.
 fn doze(crew: &Crew, is_last: bool) -> Duration {
-    let has_own_jobs = crew.rayon.current_thread_has_pending_tasks() == Some(true);
-    if !has_own_jobs && (is_last || !crew.engine().forks()) {
+    if !has_own_jobs(crew) && (is_last || !crew.engine().forks()) {
         DOZE
     } else {
         Duration::ZERO
     }
+}
+
+fn has_own_jobs(crew: &Crew) -> bool {
+    crew.rayon.current_thread_has_pending_tasks() == Some(true)
 }
 
 /// Runs rayon's jobs until there are none, or one is a scout that needs a free worker.

@@ -16,12 +16,13 @@ pub(super) use self::bounds::Bounds;
 use self::stall::Stall;
 pub(super) use self::window::Sample;
 use self::window::Window;
+use super::Settled;
 use crate::engine::Reason;
 
 /// The least change that is worth making.
 const NUDGE: f64 = 1.15;
 /// Seconds with no backlog before threads count as surplus.
-const SLACK: f64 = 3.0;
+const CALM: f64 = 4.0;
 /// Seconds in a window, and in a tick, once the size has settled.
 const ROUND: f64 = 0.1;
 
@@ -37,8 +38,9 @@ pub(super) struct Controller {
     /// Whether fewer threads are known to do less of this work.
     is_proven: bool,
     stall: Stall,
-    /// Seconds since the last backlog, and the most threads at work in them.
-    slack: (f64, usize),
+    /// Seconds with no backlog, and the most threads at work in them.
+    calm: f64,
+    calm_peak: usize,
 }
 
 #[derive(Clone, Copy)]
@@ -81,7 +83,8 @@ impl Controller {
             useful: size as f64,
             is_proven: false,
             stall: Stall::new(),
-            slack: (0.0, 0),
+            calm: 0.0,
+            calm_peak: 0,
         }
     }
 
@@ -98,12 +101,29 @@ impl Controller {
         matches!(self.phase, Phase::Settled { .. } | Phase::Cold)
     }
 
+    /// The size, leaving out a trial that will probably fail.
+    pub(super) fn settled(&self, bounds: &Bounds) -> Settled {
+        let (size, is_crowded_out) = match self.phase {
+            Phase::Up { from, .. } if self.limit.is_some() => (from, false),
+            Phase::Down { from, .. } => (from, false),
+            Phase::Settled { recent, .. } if recent.seconds > 0.0 => {
+                let is_short = bounds.target(&recent) > 2.0 * self.size as f64;
+                (self.size, is_short && !bounds.has_spare(&recent))
+            }
+            _ => (self.size, false),
+        };
+        Settled {
+            size,
+            is_crowded_out,
+        }
+    }
+
     /// Seconds until the next sample. The cost of one grows with the threads.
     pub(super) fn pause(&self, last: &Sample) -> f64 {
         let threads = self.size.max(last.threads) as f64;
         let is_urgent = match self.phase {
             Phase::Settled { leaning, .. } => leaning > 0 && self.limit.is_none(),
-            Phase::Cold | Phase::Up { .. } | Phase::Down { .. } => self.slack.0 < ROUND,
+            Phase::Cold | Phase::Up { .. } | Phase::Down { .. } => self.calm < ROUND,
         };
         let quick = (threads * 100e-6)
             .max(0.004)
@@ -125,7 +145,7 @@ impl Controller {
         } else if sample.backlog {
             self.under_load(sample, bounds)
         } else {
-            self.with_slack(sample, bounds)
+            self.in_calm(sample, bounds)
         }?;
         let size = (size.round() as usize).clamp(bounds.min, bounds.max);
         (self.window, self.discard) = (Window::default(), true);
@@ -133,22 +153,20 @@ impl Controller {
         (size != mem::replace(&mut self.size, size)).then_some((size, reason))
     }
 
-    fn with_slack(&mut self, sample: &Sample, bounds: &Bounds) -> Decision {
-        self.slack = (
-            self.slack.0 + sample.seconds,
-            self.slack.1.max(sample.threads),
-        );
-        if self.slack.0 < SLACK {
+    fn in_calm(&mut self, sample: &Sample, bounds: &Bounds) -> Decision {
+        self.calm += sample.seconds;
+        self.calm_peak = self.calm_peak.max(sample.threads);
+        if self.calm < CALM {
             return None;
         }
-        let (size, peak) = (self.size as f64, mem::take(&mut self.slack).1 as f64);
+        self.calm = ROUND;
         self.start_over();
-        self.slack.0 = ROUND;
-        let needed = (size / 2.0).max(1.5 * peak).max(bounds.start as f64);
-        Some((
-            if needed * NUDGE < size { needed } else { size },
-            Reason::Surplus,
-        ))
+        let (size, peak) = (self.size as f64, mem::take(&mut self.calm_peak) as f64);
+        // The peak counts calls, and not their parallel items.
+        let unseen = if sample.forks { size / 2.0 } else { 0.0 };
+        let needed = (1.5 * peak).max(unseen).max(bounds.start as f64);
+        let size = if needed * NUDGE < size { needed } else { size };
+        Some((size, Reason::Surplus))
     }
 
     fn start_over(&mut self) {
@@ -156,7 +174,7 @@ impl Controller {
     }
 
     fn under_load(&mut self, sample: &Sample, bounds: &Bounds) -> Decision {
-        self.slack = (0.0, 0);
+        (self.calm, self.calm_peak) = (0.0, 0);
         // After a shrink, the calls in progress still have to end.
         if mem::take(&mut self.discard) || (!sample.forks && sample.threads > self.size) {
             return None;

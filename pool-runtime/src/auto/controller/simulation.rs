@@ -306,6 +306,7 @@ fn it_doubles_each_second_of_a_stall_up_to_the_max_and_halves_with_no_backlog() 
                 pool.apply(&Sample {
                     seconds: 0.1,
                     backlog,
+                    forks: !backlog,
                     threads,
                     ..Sample::default()
                 });

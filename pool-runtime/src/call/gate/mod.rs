@@ -43,8 +43,6 @@ struct State<C, S> {
     limit: usize,
     /// Calls in progress, on this staff and on earlier ones.
     running: usize,
-    /// Places kept by workers that have stepped aside.
-    aside: usize,
     /// Threads in `hold`.
     holding: usize,
     /// Whether a worker has finished a call with none waiting, since the last `survey`.
@@ -64,6 +62,8 @@ struct Shift {
     dozing: usize,
     /// Wake-ups that no worker in `rest` has claimed yet.
     roused: usize,
+    /// Workers that have stepped aside, each of which keeps a place.
+    aside: usize,
     scouted: bool,
 }
 
@@ -108,7 +108,7 @@ type Locked<'a, C, S> = MutexGuard<'a, State<C, S>>;
 
 impl<C, S: Staff> State<C, S> {
     fn is_ready(&self) -> bool {
-        !self.queue.is_empty() && self.running + self.aside < self.limit
+        !self.queue.is_empty() && self.running + self.shift.aside < self.limit
     }
 
     fn shift_of(&mut self, staff: &S) -> Option<&mut Shift> {
@@ -139,7 +139,6 @@ impl<C, S: Staff> Gate<C, S> {
             visits: 0,
             limit: 0,
             running: 0,
-            aside: 0,
             holding: 0,
             slack: false,
             peak: 0,
@@ -316,12 +315,12 @@ impl<C, S: Staff> Gate<C, S> {
             return;
         };
         shift.watching -= 1;
-        state.aside += 1;
+        shift.aside += 1;
         self.summon(state);
         other_work();
         let mut state = self.lock();
-        state.aside -= 1;
         if let Some(shift) = state.shift_of(staff) {
+            shift.aside -= 1;
             shift.watching += 1;
         }
         self.summon(state);
@@ -354,11 +353,8 @@ impl<C, S: Staff> Gate<C, S> {
         };
         // Any sleeper may claim any wake-up, so one that came with a timeout is not lost.
         let roused = shift.roused > 0;
-        *if roused {
-            &mut shift.roused
-        } else {
-            &mut shift.dozing
-        } -= 1;
+        shift.roused -= usize::from(roused);
+        shift.dozing -= usize::from(!roused);
         roused
     }
 
