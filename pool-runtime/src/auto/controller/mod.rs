@@ -4,15 +4,19 @@
 //! trial fails if it lengthens the waits instead of adding work, as behind a saturated resource.
 
 mod bounds;
+mod knee;
 #[cfg(test)]
 mod simulation;
 mod stall;
+#[cfg(test)]
+mod tests;
 mod trials;
 mod window;
 
 use std::mem;
 
 pub(super) use self::bounds::Bounds;
+use self::knee::Knee;
 use self::stall::Stall;
 pub(super) use self::window::Sample;
 use self::window::Window;
@@ -33,8 +37,7 @@ pub(super) struct Controller {
     /// The tick after a resize holds the cost of starting threads, and work from before it.
     discard: bool,
     limit: Option<Limit>,
-    /// The threads that would do the present work if none of them queued for a resource.
-    useful: f64,
+    knee: Knee,
     /// Whether fewer threads are known to do less of this work.
     is_proven: bool,
     stall: Stall,
@@ -80,7 +83,7 @@ impl Controller {
             window: Window::default(),
             discard: true,
             limit: None,
-            useful: size as f64,
+            knee: Knee::default(),
             is_proven: false,
             stall: Stall::new(),
             calm: 0.0,
@@ -92,9 +95,9 @@ impl Controller {
         self.size
     }
 
-    /// The system may have refused some of the threads.
+    /// Follows each change of threads. The system may have refused some.
     pub(super) fn reached(&mut self, size: usize) {
-        self.size = size;
+        (self.size, self.discard) = (size, true);
     }
 
     pub(super) fn is_settled(&self) -> bool {
@@ -179,12 +182,18 @@ impl Controller {
         if mem::take(&mut self.discard) || (!sample.forks && sample.threads > self.size) {
             return None;
         }
+        let rounds = if self.window.seconds > 0.0 {
+            self.window.rounds()
+        } else {
+            0
+        };
         self.window = self.window.merge(1.0, sample.into());
-        if !self.window.is_telling() {
+        let now = self.window;
+        if !now.is_telling(rounds) {
             return None;
         }
         match self.phase {
-            Phase::Cold => self.first_climb(self.window, bounds),
+            Phase::Cold => self.first_climb(now, &now, bounds),
             Phase::Settled { recent, leaning } => self.review(recent, leaning, bounds),
             Phase::Up { from, before } => self.judge_growth(from as f64, &before, bounds),
             Phase::Down {
@@ -209,7 +218,7 @@ impl Controller {
             };
         }
         self.is_proven = false;
-        self.useful = self.useful.max(now.threads() / 1.5);
+        self.knee.useful = self.knee.useful.max(now.threads() / 1.5);
     }
 
     fn review(&mut self, earlier: Window, leaning: i32, bounds: &Bounds) -> Decision {
@@ -221,7 +230,7 @@ impl Controller {
         }
         let has_changed = earlier.seconds > 0.0 && {
             let change = |ratio: f64| ratio.ln().abs() > (4.0 * now.noise_with(&earlier)).max(0.5);
-            change(now.gain_over(&earlier)) || change(now.cpus() / earlier.cpus())
+            change(now.gain_over(&earlier)) || (now.is_blind && change(now.cpus() / earlier.cpus()))
         };
         let recent = earlier.merge(if has_changed { 0.0 } else { 0.9 }, now);
         if has_changed {
@@ -231,7 +240,7 @@ impl Controller {
             limit.hold -= now.seconds;
             // A trial of parallel items cannot be undone, so those get one only after a long while.
             if limit.hold < -30.0 * 4_f64.powi(limit.failures) {
-                self.useful = self.useful.max(threads / 1.5);
+                self.knee.useful = self.knee.useful.max(threads / 1.5);
             }
         }
 
@@ -260,13 +269,15 @@ impl Controller {
         }
         match self.limit {
             // The window before may have straddled the change.
-            None if leaning >= 2 => self.first_climb(now, bounds),
-            Some(limit) if leaning >= 2 && limit.hold <= 0.0 && is_known => self.climb(
-                &recent,
-                &recent,
-                if now.forks { NUDGE } else { 1.6 },
-                bounds,
-            ),
+            None if leaning >= 2 => self.first_climb(now, &recent, bounds),
+            Some(limit) if leaning >= 2 && limit.hold <= 0.0 && is_known => {
+                let step = match now.forks {
+                    false => 1.6,
+                    true if limit.failures == 0 && limit.hold > -2.0 => 1.4,
+                    true => NUDGE,
+                };
+                self.climb(&recent, &recent, step, bounds)
+            }
             _ => None,
         }
     }

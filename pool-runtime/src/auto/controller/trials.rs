@@ -1,18 +1,17 @@
 //! A change of size is a trial, which stands only if the work bears it out.
 
+use super::knee::{Knee, LEAP, Outcome, SOME};
 use super::window::Window;
 use super::{Bounds, Controller, Decision, Limit, NUDGE, Phase, ROUND};
 use crate::engine::Reason;
 
-/// The largest step. From a size that is all useful, it stays below three times a resource's slots.
-const LEAP: f64 = 2.5;
 /// Seconds after which a trial is judged on what it has.
 const LONGEST: f64 = 4.0;
 
 impl Controller {
-    pub(super) fn first_climb(&mut self, now: Window, bounds: &Bounds) -> Decision {
-        self.useful = now.threads();
-        self.climb(&now, &now, LEAP, bounds)
+    pub(super) fn first_climb(&mut self, now: Window, work: &Window, bounds: &Bounds) -> Decision {
+        self.knee = Knee::beyond(now);
+        self.climb(&now, work, f64::INFINITY, bounds)
             .or_else(|| self.settle(now))
     }
 
@@ -31,10 +30,9 @@ impl Controller {
             target *= if target > 1.5 * threads { 0.8 } else { 1.0 };
             least = 1.08;
         }
-        let leap = if now.is_faint() { 1.8 } else { LEAP };
         let reach = (step * threads)
             .max(threads + 1.0)
-            .min(leap * self.useful - 0.3);
+            .min(self.knee.reach(now));
         let size = target.min(reach).round();
         (size >= least * threads && bounds.has_spare(now)).then(|| {
             let (from, before) = (self.size, *now);
@@ -48,27 +46,17 @@ impl Controller {
         let has_seen = |events| now.events() >= events || now.seconds >= LONGEST;
         let step = (now.threads() / before.threads()).max(1.05);
         // A small gain takes longer to show, and a second try has to be surer.
-        let enough = if is_retry { 24.0 } else { 6.0 } / (step - 1.0).powi(2);
+        let enough = if is_retry { 24.0 } else { 10.0 } / (step - 1.0).powi(2);
         if !has_seen(enough) {
             return None;
         }
-        let gain = now.gain_over(before);
-        let is_gain = gain > 1.0 + (2.5 * now.noise_with(before)).max(0.05);
-        // A gain past the supposed knee shows that there was none.
-        let had_no_knee = is_gain && before.threads() > 1.25 * self.useful;
-        let base = if had_no_knee {
-            before.threads()
-        } else {
-            self.useful
-        };
-        // 1 if a task waits as long as before, and 1/step if the new threads only queue.
-        let efficiency = gain * before.blocked() / now.blocked();
-        let useful = match efficiency {
-            0.95.. => now.threads(),
-            _ => (base * gain.max(1.0)).min(now.threads()),
-        };
-        if efficiency * step >= 1.0 + 0.6 * (step - 1.0) {
-            (self.useful, self.is_proven) = (useful, true);
+        let outcome = self.knee.judge(before, &now, step, is_retry);
+        let is_sure = has_seen(if self.knee.is_guess() { 48.0 } else { 24.0 });
+        let has_room = !is_retry && is_sure && outcome.knee.reach(&now) >= 1.35 * now.threads();
+        if outcome.is_success || has_room {
+            self.knee = outcome.knee;
+            self.is_proven |= outcome.is_success || outcome.gain > NUDGE;
+            // After a failure, bolder steps have to be earned.
             let next = if is_retry { step * step } else { LEAP };
             self.limit = self.limit.filter(|_| next < LEAP);
             return self
@@ -76,10 +64,14 @@ impl Controller {
                 .or_else(|| self.settle(now));
         }
         // Waiting costs only threads, and a wrong verdict costs work.
-        if !has_seen(3.0 * enough.max(now.threads()).max(16.0)) || now.seconds < ROUND {
+        if !has_seen(3.0 * enough.max(now.threads()).max(34.0)) || now.seconds < ROUND {
             return None;
         }
+        self.give_up(from, &outcome, bounds)
+    }
 
+    fn give_up(&mut self, from: f64, outcome: &Outcome, bounds: &Bounds) -> Decision {
+        let (now, &Outcome { gain, is_gain, .. }) = (self.window, outcome);
         self.settle(Window::default());
         if bounds.target(&now) < NUDGE * now.threads() || !bounds.has_spare(&now) {
             self.is_proven |= is_gain;
@@ -96,7 +88,10 @@ impl Controller {
         if failures > 0 {
             return Some((from, Reason::Saturated));
         }
-        (self.useful, self.is_proven) = (useful, self.is_proven || gain > NUDGE);
+        let useful = self.knee.useful.max(outcome.knee.useful);
+        self.knee = outcome.knee;
+        self.knee.useful = useful;
+        self.is_proven |= gain > NUDGE;
         // Queueing alone loses no work, so here the work changed during the trial.
         if gain < 0.7 {
             self.forget_the_knee(&now);
@@ -113,7 +108,7 @@ impl Controller {
             bounds.start
         };
         let size = (self.size * 3).div_ceil(5).max(floor);
-        if size >= self.size {
+        if size >= self.size || (!before.is_blind && self.size as f64 <= SOME) {
             self.is_proven = true;
             return self.settle(before);
         }
@@ -133,11 +128,13 @@ impl Controller {
         bounds: &Bounds,
     ) -> Decision {
         let now = self.window;
-        if (now.events() < 200.0 && now.seconds < 1.0) || now.seconds < ROUND {
+        let gain = now.gain_over(before);
+        let is_sure = now.events() >= if gain < 0.7 { 32.0 } else { 200.0 } || now.seconds >= 1.0;
+        if !is_sure || now.seconds < ROUND {
             return None;
         }
-        if now.gain_over(before) > 0.9 {
-            self.useful = self.useful.min(now.threads());
+        if gain > 0.9 {
+            self.knee.useful = self.knee.useful.min(now.threads());
             return self.cut(before.merge(1.0, now), false, bounds);
         }
         self.is_proven = true;

@@ -97,16 +97,21 @@ impl Window {
         }
     }
 
-    /// It takes a task from each thread to show what new threads add. Short tasks can afford more
-    /// than that, and for long ones it is too late to hurry.
-    pub(super) fn is_telling(&self) -> bool {
-        let rounds = (self.events() + 0.5) / self.threads();
+    /// How often every thread has finished a task.
+    pub(super) fn rounds(&self) -> u64 {
+        ((self.events() + 0.5) / self.threads()) as u64
+    }
+
+    /// It takes a round to show what new threads add. Short tasks can afford more than that, and for
+    /// long ones it is too late to hurry. Even tasks end together, so a window ends with a round.
+    pub(super) fn is_telling(&self, rounds_before: u64) -> bool {
+        let has_ended_round = self.rounds() > rounds_before;
         let mostly_computes = self.blocked() < self.threads() / 2.0;
         match self.seconds {
             ..0.03 => false,
-            ..0.075 => rounds >= 1.0,
-            ..1.0 => rounds >= 2.0,
-            _ => rounds >= 1.0 || mostly_computes,
+            ..0.075 => has_ended_round,
+            ..1.0 => has_ended_round && self.rounds() >= 2,
+            _ => has_ended_round || mostly_computes,
         }
     }
 
@@ -126,9 +131,16 @@ impl Window {
         };
         if self.counts_calls() && earlier.counts_calls() {
             ratio(|window| window.calls)
+        } else if earlier.is_faint() && !self.is_blind {
+            ratio(|window| window.wakeups)
         } else {
             ratio(|window| window.cpu).min(ratio(|window| window.wakeups))
         }
+    }
+
+    /// 1 if a task waits as long as in `earlier`, and 1/2 if it waits twice as long.
+    pub(super) fn efficiency_over(&self, earlier: &Self) -> f64 {
+        self.gain_over(earlier) * earlier.blocked() / self.blocked()
     }
 
     /// The standard error of `gain_over`, were tasks to end at random times.
