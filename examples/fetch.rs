@@ -54,8 +54,8 @@ fn main() -> Result<()> {
     let client = Agent::config_builder()
         .proxy(None)
         .timeout_global(Some(Duration::from_secs(30)))
-        .max_idle_connections(PAGES)
-        .max_idle_connections_per_host(PAGES)
+        // On a reused connection this server's replies can stall, which would skew the times.
+        .max_idle_connections(0)
         .build()
         .new_agent();
     println!("Hashing {PAGES} pages from {site}, which takes {SERVER_DELAY:?} to answer.\n");
