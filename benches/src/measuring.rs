@@ -64,7 +64,9 @@ fn accuracy(truth: f64, size: usize, forks: bool) -> Figures {
     let engine = Engine::Ours.sized(size);
     if forks {
         let busy = f64::min(pool_runtime::report().cpus, size as f64 * (1.0 - truth));
-        let count = (busy * LENGTH.div_duration_f64(compute)) as usize;
+        // A wide pool needs more data before it gives a figure.
+        let length = LENGTH.max(size as u32 * 15 * MILLISECOND);
+        let count = (busy * length.div_duration_f64(compute)) as usize;
         engine.run(move || {
             (0..count)
                 .into_par_iter()

@@ -4,6 +4,8 @@ use std::time::Duration;
 
 /// The least time that a figure rests on.
 const ENOUGH: f64 = 0.1;
+/// The same for each worker that the monitor timed, as each stretch is known only to a tick.
+const ENOUGH_PER_THREAD: f64 = 0.01;
 
 /// Seconds of a worker's time, without its waits for a core.
 #[derive(Clone, Copy, Debug)]
@@ -91,8 +93,19 @@ impl Evidence {
     }
 
     /// `may_fork` is for a pool where forking could have gone unseen.
-    pub(crate) fn blocking(&self, forks: bool, may_fork: bool) -> Result<f64, Doubt> {
-        let (calls, full) = (Some(&self.calls).filter(|_| !forks), Some(&self.full));
+    pub(crate) fn blocking(
+        &self,
+        threads: usize,
+        forks: bool,
+        may_fork: bool,
+    ) -> Result<f64, Doubt> {
+        // With one thread nobody can steal, so the worker's own clocks hold.
+        let forks = forks && threads > 1;
+        let is_enough = |sum: &&Sum| sum.blocked + sum.cpu >= ENOUGH_PER_THREAD * threads as f64;
+        let (calls, full) = (
+            Some(&self.calls).filter(|_| !forks),
+            Some(&self.full).filter(is_enough),
+        );
         let sources = if may_fork {
             [full, calls]
         } else {
@@ -106,7 +119,9 @@ impl Evidence {
             // The few stretches that slipped in before the CPUs were seen to be full say nothing.
             Some((share, seconds)) if seconds > self.unusable => Ok(share),
             _ if self.unusable >= ENOUGH => Err(Doubt::NoRunQueue),
-            _ if forks && self.calls.share().is_some() => Err(Doubt::NeverFull),
+            _ if forks && self.full.share().is_none() && self.calls.share().is_some() => {
+                Err(Doubt::NeverFull)
+            }
             _ => Err(Doubt::TooLittle),
         }
     }
@@ -138,7 +153,7 @@ mod tests {
     fn a_wait_for_a_core_is_not_blocking() {
         let mut evidence = Evidence::default();
         evidence.add_call(split(2000, 0.25, Some(1.0)), 1.0, 1, true);
-        assert_eq!(evidence.blocking(false, false), Ok(0.75));
+        assert_eq!(evidence.blocking(2, false, false), Ok(0.75));
     }
 
     #[test]
@@ -146,7 +161,7 @@ mod tests {
         let after = |split, is_crowded, forks| {
             let mut evidence = Evidence::default();
             evidence.add_call(split, 1.0, 1, is_crowded);
-            evidence.blocking(forks, false)
+            evidence.blocking(2, forks, false)
         };
         assert_eq!(
             after(split(10, 0.0, Some(0.0)), false, false),

@@ -1,11 +1,14 @@
 //! One worker's clocks, as another thread reads them.
 
-use std::mem;
 use std::ops::{AddAssign, Sub};
 use std::time::{Duration, Instant};
 
 use super::estimate::Split;
 use crate::os::{Scheduling, ThreadClock};
+
+/// A reading is left out if the one before it is older than this, or in a wide pool, than
+/// about four ticks.
+const LONGEST_GAP: Duration = Duration::from_millis(25);
 
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Spent {
@@ -44,7 +47,7 @@ pub(crate) struct Account {
     latest: Reading,
     settled: Reading,
     /// The last `follow`, and the CPU clock then.
-    followed: (Instant, f64),
+    followed: Option<(Instant, f64)>,
     /// Where the stretch that `follow` is timing began.
     mark: Option<(Instant, Reading)>,
 }
@@ -61,7 +64,7 @@ impl Account {
             clock,
             latest: Reading::default(),
             settled: Reading::default(),
-            followed: (Instant::now(), 0.0),
+            followed: None,
             mark: None,
         }
     }
@@ -98,28 +101,33 @@ impl Account {
 
     /// Called at each tick, with when the pool's present stretch with no idle worker began.
     ///
-    /// The kernel books a wait for a core only when it ends, so the clocks tell of the moment that
-    /// the thread last ran. A stretch begins and ends only where that moment is known to a tick.
+    /// The kernel books a wait for a core only when it ends. So a stretch begins and ends only at a
+    /// tick in which the thread has run, where at most that tick's wait is missing.
     pub(super) fn follow(
         &mut self,
         full_since: Option<Instant>,
         longest: Duration,
     ) -> Option<Split> {
-        let (cpu, read_at) = (self.clock.cpu_time()?, Instant::now());
-        let (followed_at, cpu_then) = mem::replace(&mut self.followed, (read_at, cpu));
-        let since = full_since.filter(|_| cpu != cpu_then)?;
-        let now = followed_at + (read_at - followed_at) / 2;
-        let mark = self.mark.filter(|(at, _)| *at >= since);
-        if mark.is_some_and(|(at, _)| now - at < longest.min((at - since) / 2)) {
+        let mark = self
+            .mark
+            .zip(full_since)
+            .filter(|((at, _), since)| at >= since);
+        if mark.is_some_and(|((at, _), since)| at.elapsed() < longest.min((at - since) / 2)) {
+            self.followed = None;
             return None;
         }
+        let (cpu, read_at) = (self.clock.cpu_time()?, Instant::now());
+        let (followed_at, cpu_then) = self.followed.replace((read_at, cpu))?;
+        let gap = read_at - followed_at;
+        full_since.filter(|_| cpu != cpu_then && gap < LONGEST_GAP.max(longest / 8))?;
         let end = self.read(cpu);
-        // This thread may itself have lost its core between the two clocks.
+        // The monitor may have waited for a core too, between the two reads.
         if read_at.elapsed() > Duration::from_millis(1) {
             return None;
         }
+        let now = read_at - gap / 2;
         self.mark = Some((now, end));
-        let (at, start) = mark?;
+        let ((at, start), _) = mark?;
         let run_queue = end
             .scheduling
             .zip(start.scheduling)

@@ -8,7 +8,7 @@ use crate::auto::Pilot;
 use crate::engine::Engine;
 
 const TICK: Duration = Duration::from_millis(10);
-/// Ticks lengthen with the pool, so that reading its clocks takes about 0.3% of a core.
+/// Ticks lengthen with the pool, as their cost does.
 const TICK_PER_THREAD: Duration = Duration::from_micros(200);
 /// Calls whose clocks are read, for each second of CPU.
 const SAMPLES_PER_SECOND: f64 = 150.0;
@@ -55,7 +55,13 @@ impl Watch {
             self.worked_at = now;
         }
         let still = now - self.worked_at;
-        let mut pause = TICK.max(TICK_PER_THREAD * threads as u32);
+        // The workers of a full crew are timed to within a tick.
+        let haste = if tick.full.is_empty() || !super::is_on() {
+            1
+        } else {
+            2
+        };
+        let mut pause = TICK.max(TICK_PER_THREAD * threads as u32 / haste);
 
         self.pilot = self.pilot.take().filter(|pilot| pilot.edition == edition);
         if plan.is_auto() && still < IDLE {

@@ -204,8 +204,7 @@ fn describe(pool: &Pool, env: &Env, cpus: Cpus, uptime: f64) -> PoolReport {
     if report.started && (measure::is_on() || plan.is_auto()) {
         let books = engine.meter.books();
         let evidence = &books.evidence;
-        // With one thread nobody can steal, so the worker's own clocks hold.
-        let blocking = evidence.blocking(engine.forks() && report.threads > 1, plan.is_auto());
+        let blocking = evidence.blocking(report.threads, engine.forks(), plan.is_auto());
         report.measured_blocking = blocking.ok();
         report.advice = if plan.is_auto() {
             advice::for_auto(&report, books.settled)

@@ -2,6 +2,7 @@
 //! `call/gate/design.md` gives the reasons.
 
 use std::cell::Cell;
+use std::mem;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
@@ -18,6 +19,8 @@ use crate::os;
 const DOZE: Duration = Duration::from_millis(10);
 /// How long a worker that bounced the scout first waits for another to take it.
 const HOLD: Duration = Duration::from_micros(200);
+/// Between calls that end further apart than this, spinning saves too little to be worth a core.
+const BRISK: Duration = Duration::from_micros(500);
 /// Less than any nested job adds to the stack.
 const DEPTH_SLACK: usize = 32;
 
@@ -106,7 +109,8 @@ fn bounce(crew: &Arc<Crew>) {
 fn serve(crew: &Arc<Crew>) {
     let engine = crew.engine();
     let (gate, [yields, pauses]) = (&engine.gate, &engine.worker_patience);
-    let mut helped_at = Instant::now();
+    let mut finished_at = Instant::now();
+    let (mut helped_at, mut is_brisk) = (finished_at, false);
     loop {
         // Locking in vain would only hold up the caller's next call.
         let taken = if gate.looks_ready() {
@@ -123,15 +127,17 @@ fn serve(crew: &Arc<Crew>) {
                     engine.meter.end(timer);
                     gate.finish(crew);
                 });
+                let now = Instant::now();
+                is_brisk = now - mem::replace(&mut finished_at, now) < BRISK;
                 // The next call may wait for what this one spawned. And an unbroken run of calls
                 // must not starve the jobs of others.
                 let interval = if engine.forks() { DOZE } else { 10 * DOZE };
-                if has_own_jobs(crew) || helped_at.elapsed() > interval {
+                if has_own_jobs(crew) || now - helped_at > interval {
                     gate.step_aside(crew, || help(engine));
                     helped_at = Instant::now();
                 }
             }
-            Taken::Nothing if yields.yield_until(pauses, || gate.looks_ready()) => {}
+            Taken::Nothing if is_brisk && yields.yield_until(pauses, || gate.looks_ready()) => {}
             Taken::Nothing if gate.rest(crew, |is_last| doze(crew, is_last)) => {}
             Taken::Nothing if !engine.forks() => return help(engine),
             Taken::Nothing | Taken::Retired => return,

@@ -5,7 +5,7 @@ use super::window::Window;
 use crate::sizing::plan::Plan;
 
 /// Tasks are uneven, so the formula's own size leaves the CPUs idle now and then.
-const HEADROOM: f64 = 1.55;
+const HEADROOM: f64 = 1.4;
 
 pub(crate) struct Bounds {
     pub(super) cpus: f64,
@@ -39,7 +39,10 @@ impl Bounds {
                 share * work.threads() / work.cpus()
             }
         } else {
-            (self.cpus * (1.0 + HEADROOM * waits) + 1.0).min(2.0 * self.cpus * (1.0 + waits))
+            // The number of blocked threads swings by about its square root.
+            let blocked = self.cpus * waits;
+            (self.cpus + 1.0 + HEADROOM * (blocked + blocked.sqrt()))
+                .min(1.85 * (self.cpus + blocked))
         };
         size.round().clamp(self.start as f64, self.max as f64)
     }

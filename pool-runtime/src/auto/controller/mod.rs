@@ -245,10 +245,12 @@ impl Controller {
         }
 
         let (target, size) = (bounds.target(&now), self.size as f64);
-        let band = if bounds.utilization < 1.0 { 1.1 } else { 1.25 };
+        let band = if bounds.utilization < 1.0 { 1.1 } else { 1.2 };
         let leaning = match leaning {
             _ if target >= band * threads && bounds.has_spare(&now) => leaning.max(0) + 1,
-            _ if target * band.powi(2) <= size.max(threads) && target < size => leaning.min(0) - 1,
+            _ if target * band.powf(2.5) <= size.max(threads) && target < size => {
+                leaning.min(0) - 1
+            }
             _ => 0,
         };
         (self.phase, self.window) = (Phase::Settled { recent, leaning }, Window::default());
