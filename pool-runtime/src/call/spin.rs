@@ -6,6 +6,8 @@ use std::{hint, thread};
 
 /// About what a sleep and a wake-up cost.
 const BUDGET: Duration = Duration::from_micros(50);
+/// On a busy core the time of a yield goes to other threads, so it is not wasted.
+const FEWEST_YIELDS: u32 = 8;
 /// Enough for a worker on another core to answer an empty call.
 const PAUSE: Duration = Duration::from_micros(3);
 /// A yield this long gave the core to a busy thread, which a wake-up would have preempted.
@@ -34,14 +36,16 @@ impl Patience {
         if pauses.is_willing() && pauses.learn(pause(&done, start, PAUSE), 1) {
             return self.learn(true, 1);
         }
+        let mut yields = 0;
         loop {
             thread::yield_now();
+            yields += 1;
             let (done, waited) = (done(), start.elapsed());
             if waited > LOST_SLICE {
                 self.learn(false, 64);
                 return done;
             }
-            if done || waited > BUDGET {
+            if done || (waited > BUDGET && yields >= FEWEST_YIELDS) {
                 return self.learn(done, 1);
             }
         }
