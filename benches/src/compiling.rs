@@ -12,11 +12,10 @@ use std::process::Command;
 use tempfile::TempDir;
 
 use crate::harness::Bound::{self, AtMost};
-use crate::harness::{Case, Figures, OURS, Row};
+use crate::harness::{Case, Figures, OURS, Row, WORKSPACE};
 use crate::work;
 
 const PEER: &str = "rayon";
-const WORKSPACE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/..");
 
 const COLD: Row = Row::time("build time").ratio(AtMost(2.0), &[PEER]);
 const CHECKS: [(usize, Row); 3] = [

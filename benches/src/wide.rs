@@ -175,8 +175,24 @@ fn install_consumers() {
 fn thousand(state: &'static str) -> Case {
     const MEASURES: [&str; 4] = ["report()", "its table", "its JSON", "check_env()"];
     Case::new(format!("1,000 pools, {state}"), 3, MEASURES.map(Row::time)).with(OURS, move || {
-        let mut program = Command::new(env!("CARGO_BIN_EXE_thousand-pools"));
-        let figures = harness::figures_of(program.arg(state)).unwrap();
+        // With this build's profile and features, so that cargo compiles only the example.
+        let features = [
+            ("--features=metrics", cfg!(feature = "metrics")),
+            ("--features=tokio", cfg!(feature = "tokio")),
+            ("--features=tracing", cfg!(feature = "tracing")),
+        ];
+        let mut cargo = Command::new(env!("CARGO"));
+        cargo
+            .current_dir(harness::WORKSPACE)
+            .args([
+                "run",
+                "--quiet",
+                "--profile=bench",
+                "--example=thousand-pools",
+            ])
+            .args(features.iter().filter(|(_, on)| *on).map(|(flag, _)| flag))
+            .args(["--", state]);
+        let figures = harness::figures_of(&mut cargo).unwrap();
         MEASURES.map(|measure| (measure, figures[measure])).into()
     })
 }

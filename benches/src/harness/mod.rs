@@ -23,6 +23,7 @@ use crate::work;
 use case::Contender;
 use confine::Quota;
 
+pub const WORKSPACE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/..");
 const DEADLINE: Duration = Duration::from_secs(180);
 
 type Section = (&'static str, fn() -> Vec<Case>);
