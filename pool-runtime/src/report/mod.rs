@@ -207,7 +207,7 @@ fn describe(pool: &Pool, env: &Env, cpus: Cpus, uptime: f64) -> PoolReport {
         let blocking = evidence.blocking(report.threads, engine.forks(), plan.is_auto());
         report.measured_blocking = blocking.ok();
         report.advice = if plan.is_auto() {
-            advice::for_auto(&report, books.settled)
+            advice::for_auto(&report, blocking, books.settled, uptime)
         } else {
             advice::for_fixed(&report, &plan, blocking, evidence.waits_grow())
         };

@@ -142,7 +142,7 @@ impl Env {
         )
     }
 
-    pub(super) fn new(variables: impl IntoIterator<Item = (OsString, OsString)>) -> Self {
+    pub(crate) fn new(variables: impl IntoIterator<Item = (OsString, OsString)>) -> Self {
         let mut env = Self {
             ours: BTreeMap::new(),
             min_stack: None,
