@@ -102,7 +102,12 @@ pub fn tune(args: &Args, tunings: &mut Vec<Tuning>) -> Result<()> {
         runner: Runner::new(args)?,
         progress: Progress::new(args),
     };
-    let (targets, discovery) = session.discover(&watch)?;
+    let (targets, discovery) = match session.discover(&watch) {
+        Err(error) if Halt::cause_of(&error) == Some(Halt::OutOfTime) && args.load.is_none() => {
+            bail!("{error}, or give --load if the program is a server")
+        }
+        found => found?,
+    };
     let mut held = Settings::new();
     for (index, target) in targets.iter().enumerate() {
         let today = discovery.as_ref().zip(target.today);

@@ -18,6 +18,7 @@ pub struct Report {
 #[serde(default)]
 pub struct Pool {
     pub name: String,
+    pub declared_at: Option<String>,
     pub variable: String,
     pub auto: bool,
     pub threads: usize,

@@ -17,8 +17,16 @@ impl Progress {
         if args.show_output {
             return Self(ProgressBar::hidden());
         }
+        // A server would otherwise spin here in silence until `--timeout`.
+        let hint = match args.load {
+            Some(_) => "",
+            None => "(a server needs --load)",
+        };
         let bar = ProgressBar::new_spinner()
-            .with_style(style("{spinner} running the program as it is, {elapsed}"))
+            .with_style(style(
+                "{spinner} running the program as it is, {elapsed} {wide_msg}",
+            ))
+            .with_message(hint)
             .with_finish(ProgressFinish::AndClear);
         bar.enable_steady_tick(Duration::from_millis(200));
         Self(bar)

@@ -156,12 +156,14 @@ fn conclusion(tuning: &Tuning, advice: &Advice) -> String {
     }
     lines.push(String::new());
     lines.push(format!("  Set here:     {}", assignments(&advice.settings)));
-    lines.extend(
-        advice
-            .attribute
-            .iter()
-            .map(|attribute| format!("  In the code:  {attribute}")),
-    );
+    if let Some((attribute, pool)) = advice.attribute.as_ref().zip(tuning.target.pool.as_ref()) {
+        lines.push(format!("  In the code:  {attribute}"));
+        // The report does not tell which of these keys were written.
+        lines.extend(pool.declared_at.as_deref().map(|place| {
+            let place = text::printable(place);
+            format!("                at {place}; keep any name, stack or crate key")
+        }));
+    }
     lines.extend(gain(tuning, advice).map(|gain| format!("  Gain:         {gain}")));
     lines.join("\n")
 }

@@ -8,7 +8,7 @@ echo "$fetch $hash" >> sizes.log
 
 pool() {
     printf '{"name": "%s", "variable": "SIZED_POOL_%s_THREADS", "threads": %s, "max": %s,
-        "calls": %s, "run_seconds": %s, "measured_blocking": %s}' "$@"
+        "calls": %s, "run_seconds": %s, "measured_blocking": %s, "declared_at": "app.rs:7"}' "$@"
 }
 cat > "$SIZED_POOL_REPORT" <<END
 {"cpus": 2.0, "uptime_seconds": 1.0, "pools": [

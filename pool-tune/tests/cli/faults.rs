@@ -73,3 +73,9 @@ fn a_flood_of_output_does_not_grow_the_tuner() {
     let kib: u64 = peak.split_whitespace().nth(1).unwrap().parse().unwrap();
     assert!(kib < 50_000, "{peak}");
 }
+
+#[test]
+fn a_first_run_that_outlasts_the_budget_may_be_a_server() {
+    let outcome = Sandbox::new().tune("--budget 200ms -- sleep 600");
+    outcome.fails_with(&["--budget ran out", "--load"]);
+}

@@ -68,6 +68,17 @@ fn pools_that_did_real_work_are_tuned_busiest_first_and_answers_hold() {
 }
 
 #[test]
+fn the_attribute_comes_with_its_place() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "slow.sh",
+        r#"test "$SIZED_POOL_HASH_THREADS" != 1 || sleep 2; . ./annotated.sh"#,
+    );
+    let outcome = sandbox.tune("--pool hash --sizes 1,2 --runs 1 -- sh slow.sh");
+    outcome.prints(&["In the code:", "at app.rs:7; keep any name"]);
+}
+
+#[test]
 fn the_search_starts_from_the_formula() {
     let outcome = Sandbox::new().tune("--json --pool fetch_all -- sh annotated.sh");
     assert_eq!(outcome.sizes_run()[0], 20);
