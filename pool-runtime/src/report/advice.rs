@@ -106,11 +106,11 @@ pub(super) fn for_auto(
     let is_growing = pool.resizes.last().is_some_and(|last| {
         last.from < last.to && last.to == size && uptime - last.at_seconds < LATELY
     });
-    if is_growing && Some(size) != pool.max {
-        return format!(
-            "{measured}It has just grown to {size}: a longer run shows where it settles."
-        );
-    }
+    let finding = if is_growing && Some(size) != pool.max {
+        format!("It has just grown to {size}, and a longer run shows where it settles")
+    } else {
+        format!("Settled on {size}")
+    };
     let caveat = if is_crowded_out {
         " Other work fills the CPUs; without that it would grow."
     } else {
@@ -118,7 +118,8 @@ pub(super) fn for_auto(
     };
     let variable = &pool.variable;
     format!(
-        "{measured}Settled on {size}: to keep that size, write `threads = {size}`, or set {variable}={size}.{caveat}"
+        "{measured}{finding}. To keep that size, write `threads = {size}`, \
+         or set {variable}={size}.{caveat}"
     )
 }
 
@@ -188,7 +189,7 @@ mod tests {
     }
 
     #[test]
-    fn auto_names_a_size_only_once_it_has_settled() {
+    fn auto_calls_a_size_settled_only_once_it_has_held() {
         let mut pool = PoolReport {
             threads: 8,
             ..PoolReport::default()
@@ -201,6 +202,6 @@ mod tests {
             reason: String::new(),
         });
         assert!(for_auto(&pool, Ok(0.9), None, 1.1).contains("just grown to 8"));
-        assert!(for_auto(&pool, Ok(0.9), None, 5.0).contains("`threads = 8`"));
+        assert!(for_auto(&pool, Ok(0.9), None, 5.0).contains("Settled on 8"));
     }
 }
