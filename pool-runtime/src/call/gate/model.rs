@@ -21,6 +21,8 @@ struct World {
     nested: AtomicUsize,
     /// Workers that will step aside after a call.
     helpers: AtomicUsize,
+    /// A body ends only once this many have started.
+    meeting: AtomicUsize,
     in_progress: AtomicUsize,
     started: Mutex<Vec<Ticket>>,
     threads: Mutex<Vec<JoinHandle<()>>>,
@@ -65,6 +67,9 @@ impl Team {
                     assert!(world.in_progress.fetch_add(1, Relaxed) < world.limit);
                     // A point at which loom may switch threads in the middle of the body.
                     gate.census();
+                    while world.started().len() < world.meeting.load(Relaxed) {
+                        thread::yield_now();
+                    }
                     world.in_progress.fetch_sub(1, Relaxed);
                     gate.finish(self);
                     if use_one(&world.helpers) {
@@ -110,6 +115,7 @@ fn model(limit: usize, doze: Duration, scenario: fn(&Arc<World>)) {
             doze,
             nested: AtomicUsize::new(0),
             helpers: AtomicUsize::new(0),
+            meeting: AtomicUsize::new(0),
             in_progress: AtomicUsize::new(0),
             started: Mutex::default(),
             threads: Mutex::default(),
@@ -196,5 +202,17 @@ fn a_dozing_worker_wakes_for_a_call_and_leaves_for_a_new_staff() {
         world.open(1);
         world.join();
         assert_eq!(world.started(), [0, 1]);
+    });
+}
+
+#[test]
+fn a_call_starts_while_there_is_room_even_if_the_one_before_it_blocks() {
+    model(2, Duration::ZERO, |world| {
+        world.meeting.store(2, Relaxed);
+        world.open(0);
+        world.gate.submit(());
+        world.gate.submit(());
+        world.join();
+        assert_eq!(world.started().len(), 2);
     });
 }
