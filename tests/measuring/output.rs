@@ -78,3 +78,12 @@ fn a_link_is_followed_and_a_stream_is_not_replaced() {
         .stdout;
     assert!(serde_json::from_str::<Value>(&printed).unwrap()["pools"].is_array());
 }
+
+#[test]
+fn the_wait_of_the_call_that_starts_the_pool_is_counted() {
+    let child = in_child(|| {
+        ping();
+        assert!(crate::support::report_of("ping").queue_seconds > 0.0);
+    });
+    child.env("SIZED_POOL_REPORT", "1").passes();
+}

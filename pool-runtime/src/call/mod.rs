@@ -12,7 +12,7 @@ pub(crate) mod spin;
 use std::sync::Arc;
 use std::time::Instant;
 
-use crate::measure;
+use crate::{measure, report};
 
 /// A body that waits in a gate.
 pub(crate) struct Call {
@@ -28,7 +28,8 @@ enum Body {
 
 impl Call {
     fn new(body: Body) -> Self {
-        let queued_at = measure::is_on().then(Instant::now);
+        // The first pool may switch measuring on as it starts, with this call in its queue.
+        let queued_at = (measure::is_on() || !report::has_begun()).then(Instant::now);
         Self { body, queued_at }
     }
 

@@ -148,6 +148,10 @@ pub(crate) fn start_clock() {
     EPOCH.get_or_init(Instant::now);
 }
 
+pub(crate) fn has_begun() -> bool {
+    EPOCH.get().is_some()
+}
+
 pub(crate) fn uptime() -> f64 {
     EPOCH
         .get()
