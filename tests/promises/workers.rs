@@ -19,8 +19,11 @@ fn racing_first_calls_start_one_pool() {
             _ => block_on(FOUR.run_async(workers)),
         });
         assert_eq!(HashSet::<_>::from_iter(seen.concat()).len(), 4);
+        // A thread that a worker starts has the worker's name until it sets its own.
         #[cfg(target_os = "linux")]
-        assert_eq!(crate::support::linux::threads_named("FOUR-").len(), 4);
+        crate::support::wait_until("four workers", || {
+            crate::support::linux::threads_named("FOUR-").len() == 4
+        });
     });
     for _ in 0..20 {
         child.passes();
