@@ -23,9 +23,17 @@ pub(crate) fn log_on_another_thread() {
 /// Call this with no lock held, as a logger may itself call a pool.
 pub(crate) fn warn(message: &str) {
     if !log_if_shown(Level::Warn, message) {
-        // Not `eprintln!`, which panics when stderr is closed.
-        let _ = io::stderr().write_all(format!("sized_pool: warning: {message}\n").as_bytes());
+        warn_on_stderr(message);
     }
+}
+
+pub(crate) fn warn_on_stderr(message: &str) {
+    print_line(&format!("sized_pool: warning: {message}"));
+}
+
+/// Not `eprintln!`, which panics when stderr is closed.
+pub(crate) fn print_line(text: &str) {
+    let _ = io::stderr().write_all(format!("{text}\n").as_bytes());
 }
 
 pub(crate) fn log_if_shown(level: Level, message: &str) -> bool {

@@ -43,7 +43,7 @@ fn send(engine: &'static Engine, work: &mut (dyn FnMut() + Send)) {
         }
         drop(wait);
         if let Some(call) = bypass {
-            call.run(|| engine.gate.count_bypass());
+            call.run_here(engine);
         }
     });
 }

@@ -139,7 +139,7 @@ fn send(engine: &'static Engine, owned: Arc<dyn Task>, task: &dyn Task) -> (Tick
         .and_then(|wait| wait.while_in_cycle(thread::sleep))
     {
         wait = None;
-        call.run(|| engine.gate.count_bypass());
+        call.run_here(engine);
     } else if receipt.prompt && is_alone {
         // With other calls in flight, the executor has better things to do.
         engine.poll_patience.pause_until(|| task.has_replied());

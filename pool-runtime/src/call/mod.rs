@@ -12,6 +12,7 @@ pub(crate) mod spin;
 use std::sync::Arc;
 use std::time::Instant;
 
+use crate::engine::Engine;
 use crate::{measure, report};
 
 /// A body that waits in a gate.
@@ -31,6 +32,11 @@ impl Call {
         // The first pool may switch measuring on as it starts, with this call in its queue.
         let queued_at = (measure::is_on() || !report::has_begun()).then(Instant::now);
         Self { body, queued_at }
+    }
+
+    /// Runs a withdrawn call on this thread, outside the limit.
+    pub(crate) fn run_here(self, engine: &Engine) {
+        self.run(|| engine.gate.count_bypass());
     }
 
     /// Runs the body, then `before_reply`, and only then lets the caller go on. It never unwinds.

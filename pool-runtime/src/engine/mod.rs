@@ -154,7 +154,7 @@ impl Engine {
             // Cleared first: a call that saw the flag set is in the queue by now.
             self.has_starter.store(false, Ordering::SeqCst);
             while let Some(call) = self.gate.withdraw_unstaffed() {
-                call.run(|| self.gate.count_bypass());
+                call.run_here(self);
             }
         };
         if self.has_starter.swap(true, Ordering::SeqCst) {

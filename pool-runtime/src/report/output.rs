@@ -9,7 +9,7 @@ use std::{fs, panic, process};
 use super::{Report, report};
 use crate::sizing::env::{Destination, Env};
 use crate::sync::{PerProcess, lock};
-use crate::warn::warn;
+use crate::warn::{print_line, warn, warn_on_stderr};
 use crate::{measure, os};
 
 struct Output {
@@ -75,13 +75,13 @@ pub(crate) fn publish() {
 extern "C" fn at_exit() {
     let _reported_by_the_hook = panic::catch_unwind(|| {
         // Thread-locals are gone by now, and a logger may need them.
-        let text = match file() {
-            Some((output, path)) => output
-                .write(path, &report(), true)
-                .map(|message| format!("sized_pool: warning: {message}\n")),
-            None => OUTPUT.get().map(|_| format!("{}\n", report())),
-        };
-        text.map(|text| io::stderr().write_all(text.as_bytes()))
+        if let Some((output, path)) = file() {
+            if let Some(message) = output.write(path, &report(), true) {
+                warn_on_stderr(&message);
+            }
+        } else if OUTPUT.get().is_some() {
+            print_line(&report().to_string());
+        }
     });
 }
 
